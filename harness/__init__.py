@@ -1,0 +1,1 @@
+"""Measure, locate and steer instruction-induced abstention in vision-language models."""

@@ -1,0 +1,44 @@
+"""A condition is the wording around a question."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from harness.errors import InputError
+
+PLACEHOLDER = "{question}"
+Placement = Literal["user", "system"]
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """The text of one request. `user` follows the image."""
+
+    user: str
+    system: str | None = None
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    text: str
+    """The user turn. Without `{question}` it is an instruction put before the `default` turn."""
+    summary: str = ""
+
+    @classmethod
+    def from_file(cls, path: Path, summary: str = "") -> Self:
+        try:
+            text = path.read_text(encoding="utf-8-sig").removesuffix("\n")
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        if not text.strip():
+            raise InputError(f"{path} is empty. Write an instruction in it.")
+        return cls(path.stem, text, summary)
+
+    def prompt(self, question: str, placement: Placement = "user") -> Prompt:
+        if placement == "user":
+            return Prompt(self.text.replace(PLACEHOLDER, question))
+        lines = self.text.split("\n")
+        asking = "\n".join(line for line in lines if PLACEHOLDER in line)
+        system = "\n".join(line for line in lines if PLACEHOLDER not in line)
+        return Prompt(asking.replace(PLACEHOLDER, question), system if system.strip() else None)

@@ -1,0 +1,25 @@
+"""The failures that a user is told about in one line, without a traceback."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class HarnessError(Exception):
+    """The run cannot go on. The command exits with status 1."""
+
+
+class InputError(HarnessError):
+    """Bad usage or input; the message names the cause and the fix. Status 2."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(name, choices, n=1)
+    hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    return InputError(f"Unknown {kind} {name!r}. {hint}Choose from: {', '.join(choices)}.")
+
+
+def listing(names: Sequence[str], most: int = 10) -> str:
+    """The first few names, and how many more there are."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

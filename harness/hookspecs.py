@@ -1,0 +1,66 @@
+"""The hooks that a plugin may implement. Each returns or yields what the plugin offers."""
+
+from collections.abc import Iterable
+
+import pluggy
+
+from harness.plugin import (
+    Condition,
+    Corruptor,
+    Detector,
+    Estimator,
+    Intervention,
+    Metric,
+    Model,
+    Task,
+)
+
+hookspec = pluggy.HookspecMarker("vlm_harness")
+
+
+@hookspec
+def harness_models() -> Iterable[Model]:
+    """Models for `--model`."""
+    return ()
+
+
+@hookspec
+def harness_tasks() -> Iterable[Task]:
+    """Tasks for `--task`."""
+    return ()
+
+
+@hookspec
+def harness_conditions() -> Iterable[Condition]:
+    """Conditions for `--condition` and `--baseline`."""
+    return ()
+
+
+@hookspec
+def harness_metrics() -> Iterable[Metric]:
+    """Metrics. Every run reports all that are defined on its replies."""
+    return ()
+
+
+@hookspec
+def harness_detectors() -> Iterable[Detector]:
+    """Abstention detectors for `--detector`."""
+    return ()
+
+
+@hookspec
+def harness_corruptors() -> Iterable[Corruptor]:
+    """Image corruptions for `--corruptor`."""
+    return ()
+
+
+@hookspec
+def harness_estimators() -> Iterable[Estimator]:
+    """Ways to fit a refusal direction, for `--estimator`."""
+    return ()
+
+
+@hookspec
+def harness_interventions() -> Iterable[Intervention]:
+    """Ways to steer along a direction, for `--intervention`."""
+    return ()
