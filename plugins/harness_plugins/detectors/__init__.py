@@ -1,0 +1,12 @@
+"""The built-in abstention detectors. `docs/abstention.md` compares them."""
+
+from collections.abc import Iterator
+
+from harness.plugin import Detector, hookimpl
+from harness_plugins.detectors import paper, rules
+
+
+@hookimpl
+def harness_detectors() -> Iterator[Detector]:
+    yield Detector("rules", "Tells a refusal from a hedged answer and a plain no", rules.abstains)
+    yield Detector("paper", "The paper's keyword rule (arXiv:2608.18628)", paper.abstains)
