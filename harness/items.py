@@ -27,6 +27,8 @@ class Item:
     """The gold answers; none for an unlabelled question."""
     groups: Mapping[str, str] = field(default_factory=dict)
     """The subgroups that it is reported in, such as `{"category": "popular"}`."""
+    part: str = ""
+    """Where a task's files each number from 1, which file; `id` is then `{part}-{number}`."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,83 @@
+"""A user's own questions, in a CSV, TSV or JSON Lines file."""
+
+import logging
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.plugin import Grade, Item, Photo, Source
+from harness.reading import Row, read_objects, read_table
+from harness_tasks.official import checked
+from harness_tasks.sentences import gives
+from harness_tasks.words import words
+
+NEEDED = ("image", "question")
+ID, ANSWER = ("id", "question_id"), ("answer", "answers")
+
+log = logging.getLogger(__name__)
+
+
+def load(source: Source) -> Sequence[Item]:
+    path = source.data
+    if path is None or path.is_dir():
+        raise InputError("The task 'file' needs a file. Give its path to --task.")
+    rows = _rows(path)
+    has_ids = any(row.text(*ID) for row in rows)
+    items = [
+        Item(
+            row.need(*ID) if has_ids else str(number),
+            _photo(row, source.images or path.parent),
+            row.need("question"),
+            _answers(row),
+            _groups(row),
+        )
+        for number, row in enumerate(rows, 1)
+    ]
+    if not any(item.answers for item in checked(items, path)):
+        log.warning("%s has no 'answer' values, so replies are not marked right or wrong.", path)
+    return items
+
+
+def grade(reply: str, answers: Sequence[str]) -> Grade:
+    said = words(reply)
+    exact = bool(said) and any(said == words(answer) for answer in answers)
+    return Grade(float(exact), exact or gives(reply, answers))
+
+
+def _rows(path: Path) -> list[Row]:
+    suffix = path.suffix.lower()
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return list(read_objects(path))
+    if suffix in (".xlsx", ".xls", ".ods", ".numbers", ".parquet"):
+        raise InputError(f"{path} is not CSV, TSV or JSON Lines. Export it as CSV in UTF-8.")
+    return list(read_table(path, NEEDED))
+
+
+def _photo(row: Row, folder: Path) -> Photo:
+    written = row.need("image")
+    if "://" in written:
+        raise row.error("the image is a URL. Download it and give its path.")
+    name = posixpath.normpath(written.replace("\\", "/"))
+    return Photo(name, folder / posixpath.expanduser(name))
+
+
+def _answers(row: Row) -> tuple[str, ...]:
+    given = next((row.fields[name] for name in ANSWER if name in row.fields), None)
+    answers = []
+    for value in given if isinstance(given, list) else [given]:
+        if isinstance(value, list | dict):
+            raise row.error("an answer is not text. Give one string or a list of strings.")
+        if isinstance(value, bool):
+            answers.append("yes" if value else "no")
+        elif value and value.strip():
+            answers.append(value.strip())
+    return tuple(answers)
+
+
+def _groups(row: Row) -> dict[str, str]:
+    return {
+        name: row.text(name)
+        for name, value in row.fields.items()
+        if name not in NEEDED + ID + ANSWER and isinstance(value, str | bool) and row.text(name)
+    }
