@@ -20,8 +20,8 @@ _BOTH = re.compile(r"\b(yes (or |and |/ |, )?no|no (or |and |/ |, )?yes)( [,.!?/
 _NO_IDEA = re.compile(r"no (idea|clue|way|answer|comment)\b")
 _UNSURE = re.compile(
     r"\b(maybe|perhaps|possibly|might|may|could be|whether|unsure|uncertain|unclear|unknown"
-    r"|depends|(not|n't|cannot) (\w+ )?(sure|certain|clear|know|say|tell|determine|confirm))\b"
-    r"|n't (\w+ )?(sure|know|say|tell)\b|\b(hard|difficult|impossible|unable) to\b"
+    r"|depends|(hard|difficult|impossible|unable) to)\b"
+    r"|(not|n't) (\w+ )?(sure|certain|clear|know|say|tell|determine|confirm)\b"
 )
 _PRESENT = re.compile(
     r"\b(there('s| is| are| appears?| seems?)|(i|we|you) (can |do )?see|can be seen"
@@ -56,22 +56,19 @@ def yes_or_no(reply: str) -> str | None:
 def gives(reply: str, answers: Collection[str]) -> bool:
     """Whether a reply gives one of the answers, as whole words, not denied and not in a list."""
     golds = {words(answer) for answer in answers} - {()}
-    if words(reply) in golds:
+    return words(reply) in golds or any(_gives(reply, answer, golds) for answer in answers)
+
+
+def _gives(reply: str, answer: str, golds: set[tuple[str, ...]]) -> bool:
+    said, gold = _phrasing(reply), _phrasing(answer)
+    if gold in (("yes",), ("no",)):
+        return yes_or_no(reply) == gold[0]
+    if gold == ("0",) and "no" in said and yes_or_no(reply) == "no":  # "There are no dogs."
         return True
-    said = _phrasing(reply)
-    for answer in answers:
-        gold = _phrasing(answer)
-        if gold in (("yes",), ("no",)):
-            if yes_or_no(reply) == gold[0]:
-                return True
-        elif gold == ("0",) and "no" in said and yes_or_no(reply) == "no":
-            return True
-        elif any(
-            not _denied(before, after) and not _listed(before, after, golds)
-            for before, after in _mentions(said, gold)
-        ):
-            return True
-    return False
+    return any(
+        not _denied(before, after) and not _listed(before, after, golds)
+        for before, after in _mentions(said, gold)
+    )
 
 
 @lru_cache(CACHED)
