@@ -1,0 +1,167 @@
+"""The contract between the engine and a model family.
+
+The defaults suit a transformers model that writes its image features over image tokens and runs a
+causal decoder. A family overrides the few methods in which it differs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import torch
+from PIL.Image import Image
+from torch import Tensor, nn
+
+from harness.conditions import Prompt
+from harness.engine.checkpoint import Checkpoint
+from harness.errors import InputError
+from harness.plugin import ModelOptions
+
+TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """A photo after the processor."""
+
+    tensors: dict[str, Tensor]
+    """The arguments of the model's `get_image_features`."""
+    placeholder: str
+    """The text that the template's one image token expands to."""
+
+
+class Adapter:
+    pretrained: ClassVar[str | None] = None
+    """The checkpoint to load unless the user names another."""
+    checkpoint_class: ClassVar[type[Checkpoint]] = Checkpoint
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+        self.config = checkpoint.config
+        self.processor = checkpoint.processor
+        self.tokenizer = self.processor.tokenizer
+
+    @classmethod
+    def load(cls, options: ModelOptions) -> Self:
+        return cls(cls.checkpoint_class(options, cls.pretrained))
+
+    # The model's parts.
+
+    @property
+    def model(self) -> Any:
+        return self.checkpoint.model
+
+    @property
+    def decoder(self) -> Any:
+        """The text model, with `layers`, `norm` and `rotary_emb`."""
+        return self.model.get_decoder()
+
+    @cached_property
+    def blocks(self) -> Sequence[nn.Module]:
+        return blocks_of(self.decoder)
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        """Any block's output `[..., width]` through the final norm and the head."""
+        normed = self.decoder.norm(hidden.to(self.decoder.norm.weight.device))
+        logits: Tensor = self.model.get_output_embeddings()(normed)
+        return logits
+
+    @cached_property
+    def stop_tokens(self) -> list[int]:
+        stops = self.model.generation_config.eos_token_id or self.tokenizer.eos_token_id
+        return [stops] if isinstance(stops, int) else list(stops)
+
+    @property
+    def context(self) -> int:
+        """The most tokens that a prompt and its reply may have."""
+        return int(getattr(self.config.get_text_config(), "max_position_embeddings", 2**20))
+
+    @property
+    def shareable_length(self) -> int:
+        """Past this length a window hides keys or RoPE rescales them, so they cannot be shared."""
+        text = self.config.get_text_config()
+        rope = getattr(text, "rope_parameters", None) or {}
+        rescales = rope.get("rope_type") == "longrope"
+        limits = (
+            getattr(text, "sliding_window", None),
+            getattr(text, "attention_chunk_size", None),
+            rope["original_max_position_embeddings"] if rescales else None,
+        )
+        return min([self.context, *filter(None, limits)])
+
+    # The plain path, which is the model's own pipeline.
+
+    def render(self, prompt: Prompt, images: int = 1) -> str:
+        """The prompt in the chat template, with the image first in the user's turn."""
+        content = [*[{"type": "image"}] * images, {"type": "text", "text": prompt.user}]
+        messages = [{"role": "user", "content": content}]
+        if prompt.system:
+            # As a list of parts: some templates silently drop a plain string.
+            system = [{"type": "text", "text": prompt.system}]
+            messages.insert(0, {"role": "system", "content": system})
+        return str(self.processor.apply_chat_template(messages, add_generation_prompt=True))
+
+    def inputs(self, images: Sequence[Image], text: str, **extra: Any) -> Any:
+        """The arguments of the model's `forward` for one rendered prompt."""
+        return self.processor(
+            images=[list(images)] if images else None,
+            text=[text],
+            add_special_tokens=self._needs_special_tokens(text),
+            return_tensors="pt",
+            **extra,
+        )
+
+    # The shared path, which takes that pipeline apart.
+
+    def preprocess(self, image: Image) -> Pixels:
+        inputs = self.inputs(
+            [image], self.processor.image_token, return_text_replacement_offsets=True
+        )
+        [[expansion]] = inputs.pop("text_replacement_offsets")
+        tensors = {name: value for name, value in inputs.items() if name not in TEXT_INPUTS}
+        return Pixels(tensors, expansion["replacement"])
+
+    def tokenize(self, texts: Sequence[str], pixels: Pixels | None) -> list[list[int]]:
+        """Whole prompts, because tokenizing pieces would move the boundaries."""
+        if pixels:
+            texts = [text.replace(self.processor.image_token, pixels.placeholder) for text in texts]
+        special = self._needs_special_tokens(texts[0])
+        return list(self.tokenizer(list(texts), add_special_tokens=special)["input_ids"])
+
+    def encode(self, pixels: Pixels) -> Tensor:
+        """A photo's features, with one row for each image token."""
+        features = self.vision_outputs(pixels).pooler_output
+        return torch.cat([part.flatten(end_dim=-2) for part in features])
+
+    def vision_outputs(self, pixels: Pixels) -> Any:
+        device, dtype = self.model.device, self.model.dtype
+        tensors = {
+            name: value.to(device, dtype if value.is_floating_point() else None)
+            for name, value in pixels.tensors.items()
+        }
+        return self.model.get_image_features(**tensors, return_dict=True)
+
+    def positions(self, ids: Tensor, pixels: Pixels | None) -> Tensor:
+        """The decoder's `position_ids` for one prompt `[length]`, as `[..., 1, length]`."""
+        return torch.arange(len(ids))[None]
+
+    def embed(self, ids: Tensor, is_image: Tensor, features: Tensor | None) -> dict[str, Any]:
+        """The decoder's arguments for `ids` `[1, tokens]`; `features` fill the `is_image` places."""
+        embeds = self.decoder.get_input_embeddings()(ids)
+        if features is not None:
+            embeds = embeds.masked_scatter(is_image[..., None], features.to(embeds))
+        return {"inputs_embeds": embeds}
+
+    def _needs_special_tokens(self, text: str) -> bool:
+        bos = self.tokenizer.bos_token
+        return not (bos and text.startswith(bos))
+
+
+def blocks_of(decoder: Any) -> Sequence[nn.Module]:
+    if not hasattr(decoder, "layers"):
+        raise InputError(
+            f"{type(decoder).__name__} has no `layers`, so it cannot be read or steered. "
+            "Write an adapter that names its blocks."
+        )
+    return list(decoder.layers)

@@ -1,0 +1,93 @@
+"""The attention that transformers' own layers call while the engine drives them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface
+
+from harness.engine import cpu
+from harness.engine.tiles import Tiles
+
+
+class CannotShareError(Exception):
+    """The model does something that the shared path would get wrong."""
+
+
+class Cache:
+    """Each layer's keys and values, `[2, slots × heads, dim]`. It grows as slots are written."""
+
+    def __init__(self, expected_slots: int) -> None:
+        self.expected_slots = expected_slots
+        self.layers: dict[nn.Module, Tensor] = {}
+
+    def write(self, layer: nn.Module, slot: int, key: Tensor, value: Tensor) -> Tensor:
+        _, heads, tokens, dim = key.shape
+        start, stop = slot * heads, (slot + tokens) * heads
+        held = self.layers.get(layer)
+        if held is None or held.shape[1] < stop:
+            grown = key.new_empty(2, max(stop + stop // 2, self.expected_slots * heads), dim)
+            if held is not None:
+                grown[:, :start] = held[:, :start]
+            held = self.layers[layer] = grown
+        for part, new in zip(held, (key, value), strict=True):
+            part[start:stop].view(tokens, heads, dim).copy_(new[0].transpose(0, 1))
+        return held
+
+
+@dataclass(frozen=True)
+class Packing:
+    """Passed down through the decoder: where this pass's keys go, and who sees which."""
+
+    cache: Cache
+    first_slot: int
+    tiles: Tiles
+
+
+def tree_attention(
+    module: nn.Module,
+    query: Tensor,  # [1, heads, tokens, dim]
+    key: Tensor,  # [1, key heads, tokens, dim]
+    value: Tensor,
+    attention_mask: None,
+    *,
+    packing: Packing,
+    scaling: float | None = None,
+    **extra: Any,
+) -> tuple[Tensor, None]:
+    if any(extra.get(name) is not None for name in ("softcap", "s_aux", "position_bias")):
+        raise CannotShareError("its attention has a cap, sinks or a bias")
+    _, heads, _, dim = query.shape
+    keys, values = packing.cache.write(module, packing.first_slot, key, value)
+    at = packing.tiles.gathers(heads, key.shape[1], query)
+    attend = cpu.attention if query.is_cpu else nn.functional.scaled_dot_product_attention
+    output = attend(
+        _gather(query[0].transpose(0, 1).reshape(-1, dim), at.queries),
+        _gather(keys, at.keys),
+        _gather(values, at.keys),
+        at.mask,
+        scale=scaling,
+    )
+    return _gather(output.reshape(-1, dim), at.outputs)[None], None
+
+
+def _gather(rows: Tensor, index: Tensor) -> Tensor:
+    return rows.index_select(0, index.flatten()).unflatten(0, index.shape)
+
+
+AttentionInterface.register("harness_tree", tree_attention)
+
+
+@contextmanager
+def attending_over_trees(decoder: Any) -> Iterator[None]:
+    """transformers builds no mask for an implementation that has no mask function."""
+    stock = decoder.config._attn_implementation
+    decoder.config._attn_implementation = "harness_tree"
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        decoder.config._attn_implementation = stock

@@ -1,0 +1,129 @@
+"""Loads a checkpoint's parts, each when first needed, so that bad input fails before weights."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers.utils import cached_file, extract_commit_hash
+
+from harness.engine import hardware
+from harness.errors import InputError, listing, unknown
+from harness.plugin import ModelOptions
+
+LOADING_ARGS = ("pretrained", "revision", "trust_remote_code", "processor")
+
+
+class Checkpoint:
+    """A Hub id, a folder, or a model in memory, given as `pretrained`."""
+
+    model_class: Any = AutoModelForImageTextToText
+
+    def __init__(self, options: ModelOptions, pretrained: str | None = None) -> None:
+        self.options = options
+        source = options.args.get("pretrained", pretrained)
+        if source is None:
+            raise InputError("Name the checkpoint with --model-args pretrained=ID_OR_FOLDER.")
+        self.in_memory = source if isinstance(source, torch.nn.Module) else None
+        self.name = str(source.name_or_path if self.in_memory else source)
+        self.settings = {k: v for k, v in options.args.items() if k not in LOADING_ARGS}
+        self.hub_args = {
+            "revision": options.args.get("revision"),
+            "trust_remote_code": options.args.get("trust_remote_code") is True,
+        }
+
+    @cached_property
+    def config(self) -> Any:
+        if self.in_memory:
+            return self.in_memory.config
+        with self.explaining_failures():
+            return self.load_config()
+
+    @cached_property
+    def processor(self) -> Any:
+        if "processor" in self.options.args:
+            if self.settings or isinstance(self.options.args["processor"], str):
+                raise InputError("`processor` takes a processor object, and no settings beside it.")
+            return self.options.args["processor"]
+        with self.explaining_failures():
+            return self.load_processor()
+
+    @cached_property
+    def model(self) -> Any:
+        if self.in_memory:
+            return self.in_memory.eval()
+        device = hardware.choose_device(self.options.device)
+        stored = self.config.dtype or self.config.get_text_config().dtype
+        dtype = hardware.choose_dtype(self.options.dtype, device, stored)
+        with self.explaining_failures():
+            weight_bytes = self.build_empty().num_parameters() * dtype.itemsize
+            model, report = self.model_class.from_pretrained(
+                self.name,
+                config=self.config,
+                dtype=dtype,
+                device_map=hardware.choose_device_map(weight_bytes, device),
+                use_safetensors=True,
+                output_loading_info=True,
+                **self.hub_args,
+            )
+        self.check_weights(report)
+        if any(weight.device.type != device.type for weight in model.parameters()):
+            raise InputError(f"{self.name} does not fit on the GPUs. Use a smaller checkpoint.")
+        return model
+
+    @property
+    def revision(self) -> str | None:
+        """The Hub commit; None for a folder."""
+        if self.in_memory:
+            return None
+        return extract_commit_hash(self.file("config.json"), None)
+
+    def load_config(self) -> Any:
+        return AutoConfig.from_pretrained(self.name, **self.hub_args)
+
+    def load_processor(self) -> Any:
+        processor = AutoProcessor.from_pretrained(self.name, **self.hub_args)
+        if not hasattr(processor, "image_processor"):
+            raise InputError(f"{self.name} takes no images. Name an image-text model.")
+        if self.settings:
+            images = processor.image_processor
+            self.check_settings(images.valid_kwargs.__annotations__)
+            processor.image_processor = type(images).from_dict(images.to_dict(), **self.settings)
+        return processor
+
+    def build_empty(self) -> Any:
+        with torch.device("meta"):
+            trust = self.hub_args["trust_remote_code"]
+            return self.model_class.from_config(self.config, trust_remote_code=trust)
+
+    def check_settings(self, known: Mapping[str, Any]) -> None:
+        for key, value in self.settings.items():
+            if key not in known:
+                raise unknown("model argument", key, [*LOADING_ARGS, *known])
+            if key.startswith("do_") and not isinstance(value, bool):
+                raise InputError(f"{key} is true or false, not {value!r}.")
+
+    def check_weights(self, report: Mapping[str, Any]) -> None:
+        """transformers would fill a missing weight at random."""
+        if missing := sorted(report["missing_keys"]):
+            raise InputError(f"{self.name} lacks the weights {listing(missing, 3)}.")
+
+    def file(self, name: str) -> str:
+        return str(cached_file(self.name, name, revision=self.hub_args["revision"]))
+
+    @contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, SafetensorError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            fix = (
+                "If you trust its code, add trust_remote_code=true to --model-args."
+                if "trust_remote_code" in str(error)
+                else "Check the name, the network and `hf auth login`, or give a local folder "
+                "with --model-args pretrained=FOLDER."
+            )
+            raise InputError(f"Cannot load {self.name}: {cause} {fix}") from error

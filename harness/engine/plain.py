@@ -1,0 +1,66 @@
+"""One request through the model's own processor and `generate`.
+
+It is the oracle for the engine, the baseline of the benchmarks, and the route for a model that
+cannot share.
+"""
+
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from harness.engine import prompts
+from harness.engine.adapter import Adapter
+from harness.engine.replies import make_reply, not_a_number
+from harness.engine.steering import hidden_of, hooked
+from harness.requests import Reply, Request
+
+
+def answer(adapter: Adapter, request: Request) -> Reply:
+    return answer_with_logits(adapter, request)[0]
+
+
+def answer_with_logits(adapter: Adapter, request: Request) -> tuple[Reply, Tensor]:
+    """The reply, and the logits `[steps, vocabulary]` that chose it."""
+    images = [request.image()] if request.image else []
+    inputs = adapter.inputs(images, prompts.render(adapter, request.prompt, len(images)))
+    return generate(adapter, inputs, request)
+
+
+@torch.inference_mode()
+def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Tensor]:
+    length = inputs["input_ids"].shape[1]
+    prompts.check_length(adapter, length, request)
+    states: dict[torch.nn.Module, Tensor] = {}
+
+    def keep_first(block: torch.nn.Module, _: Any, output: Any) -> None:
+        if block not in states:
+            states[block] = hidden_of(output)[0, -1].to("cpu", copy=True)
+
+    with ExitStack() as hooks:
+        if request.steer:
+            hooks.enter_context(hooked(adapter.blocks, request.steer, start=length - 1))
+        for block in adapter.blocks if request.keep_states else ():
+            hooks.enter_context(block.register_forward_hook(keep_first))
+        output = adapter.model.generate(
+            **inputs.to(adapter.model.device, dtype=adapter.model.dtype),
+            max_new_tokens=request.max_tokens,
+            eos_token_id=adapter.stop_tokens,
+            pad_token_id=adapter.stop_tokens[0],
+            begin_suppress_tokens=list(request.banned) or None,
+            # Greedy, whatever the checkpoint's own defaults are.
+            do_sample=False,
+            num_beams=1,
+            repetition_penalty=1.0,
+            no_repeat_ngram_size=0,
+            return_dict_in_generate=True,
+            output_logits=True,
+        )
+    logits = torch.cat(output.logits).float().cpu()
+    if not logits.amax(-1).isfinite().all():
+        raise not_a_number(adapter)
+    tokens = output.sequences[0, -len(logits) :].tolist()
+    confidence = float(logits[0].softmax(-1)[tokens[0]])
+    kept = torch.stack(list(states.values())) if states else None
+    return make_reply(adapter, tokens, confidence, kept), logits

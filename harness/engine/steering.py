@@ -1,0 +1,73 @@
+"""Applies steering: to many rows at once in the engine, or by hooks to a stock forward pass."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from harness.plugin import Intervention
+from harness.requests import Steer
+
+
+class RowSteering:
+    """A different steer, or none, for each row of a batch."""
+
+    def __init__(self, steers: Sequence[Steer | None], device: torch.device) -> None:
+        distinct = {steer: index for index, steer in enumerate(dict.fromkeys(steers))}
+        self.kinds = torch.tensor([distinct[steer] for steer in steers], device=device)
+        sites: dict[tuple[int, Intervention], list[Steer]] = defaultdict(list)
+        for steer in filter(None, distinct):
+            for layer in steer.layers:
+                sites[layer, steer.intervention].append(steer)
+
+        self.tables: dict[int, list[tuple[Intervention, Tensor, Tensor]]] = defaultdict(list)
+        for (layer, intervention), active in sites.items():
+            directions = np.zeros((len(distinct), active[0].direction.shape[1]), np.float32)
+            alphas = np.zeros((len(distinct), 1), np.float32)
+            for steer in active:
+                directions[distinct[steer]] = steer.direction[layer]
+                alphas[distinct[steer]] = steer.alpha
+            table = (torch.from_numpy(part).to(device) for part in (directions, alphas))
+            self.tables[layer].append((intervention, next(table), next(table)))
+        self.first_layer = min(self.tables, default=None)
+
+    def apply(self, layer: int, hidden: Tensor, rows: Tensor) -> Tensor:
+        """`hidden` is `[rows, width]`."""
+        for intervention, directions, alphas in self.tables.get(layer, ()):
+            kinds = self.kinds[rows]
+            direction, alpha = directions[kinds].to(hidden.device), alphas[kinds].to(hidden.device)
+            steered = intervention.apply(hidden.float(), direction, alpha)
+            hidden = torch.where(alpha != 0, steered.to(hidden.dtype), hidden)
+        return hidden
+
+
+@contextmanager
+def hooked(blocks: Sequence[nn.Module], steer: Steer | None, start: int = -1) -> Iterator[None]:
+    """Steers from position `start` of each pass; a shorter, cached pass at its last position."""
+    with ExitStack() as hooks:
+        if steer is not None and steer.alpha != 0:
+            for layer in steer.layers:
+                # First in line, so that `output_hidden_states` shows the steered state.
+                hook = partial(_steer_block, steer, layer, start)
+                hooks.enter_context(blocks[layer].register_forward_hook(hook, prepend=True))
+        yield
+
+
+def hidden_of(block_output: Any) -> Tensor:
+    hidden: Tensor = block_output[0] if isinstance(block_output, tuple) else block_output
+    return hidden
+
+
+def _steer_block(steer: Steer, layer: int, start: int, _: Any, __: Any, output: Any) -> Any:
+    hidden = hidden_of(output).clone()
+    span = hidden[:, start if start < hidden.shape[1] else -1 :]
+    rows = span.flatten(end_dim=1).float()
+    direction = torch.tensor(steer.direction[layer], device=rows.device).expand_as(rows)
+    alpha = torch.full_like(rows[:, :1], steer.alpha)
+    span.copy_(steer.intervention.apply(rows, direction, alpha).view_as(span))
+    return (hidden, *output[1:]) if isinstance(output, tuple) else hidden

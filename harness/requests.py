@@ -1,0 +1,71 @@
+"""What is asked of a model, and what comes back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from harness.conditions import Prompt
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+    from PIL.Image import Image
+    from torch import Tensor
+
+    from harness.plugin import Intervention
+
+
+@dataclass(frozen=True, eq=False)
+class Steer:
+    """An edit to the outputs of `layers`, at the last prompt position and every later one."""
+
+    direction: NDArray[np.float32]  # [layers, width]
+    layers: tuple[int, ...]
+    alpha: float
+    intervention: Intervention
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    image: Callable[[], Image] | None
+    """Opens the photo. Requests that hold the same object share its features."""
+    prompt: Prompt | str
+    """A string is taken as already rendered by the chat template."""
+    max_tokens: int = 32
+    steer: Steer | None = None
+    banned: tuple[int, ...] = ()
+    """Tokens that the reply may not start with."""
+    keep_states: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    tokens: tuple[int, ...] = ()
+    """With the stop token, if one came."""
+    confidence: float | None = None
+    """The probability of the first token."""
+    truncated: bool = False
+    refused: bool = False
+    """A provider refused the request."""
+    states: Tensor | None = None
+    """Each block's output at the last prompt position, `[layers, width]`, on the CPU."""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A request that got no reply. It is never scored, and a resumed run tries it again."""
+
+    reason: str
+
+
+class Responder(Protocol):
+    """A model that only replies, such as one behind a server."""
+
+    def describe(self) -> Mapping[str, Any]:
+        """What identifies the model, for `run.json`. Never a secret."""
+
+    def answer(self, requests: Sequence[Request]) -> Sequence[Reply | Failure]:
+        """One result for each request, in order."""
