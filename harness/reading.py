@@ -1,4 +1,4 @@
-"""Reading tables and JSON as people save them. Numbers stay the text that they were written as."""
+"""Reading tables and JSON as people save them. Numbers stay text."""
 
 import csv
 import io
@@ -16,7 +16,12 @@ DELIMITERS = ",;\t|"
 TITLE_LINES = 20
 """How far down a table its header may be."""
 
-_Decoder = partial(json.JSONDecoder, parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_Decoder = partial(
+    json.JSONDecoder,
+    parse_int=str,
+    parse_float=lambda number: number.removesuffix(".0"),  # as pandas writes a whole number
+    parse_constant=lambda _: None,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +38,7 @@ class Row:
             value = self.fields.get(name)
             if isinstance(value, list | dict):
                 raise self.error(f"{name!r} holds a list or an object. Give it one value.")
-            if value is not None and (text := str(value).strip()):
+            if value is not None and (text := str(value).replace("\0", "").strip()):
                 return text
         return ""
 

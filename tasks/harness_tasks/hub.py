@@ -1,5 +1,6 @@
 """One split of a Hub data set, or of a local folder of Parquet files."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -26,13 +27,21 @@ class Split:
         self.files = sorted(folder.rglob(pattern))
         if not self.files:
             raise InputError(f"{hub_id} has no files named {pattern}. {FIX}")
+        # Without a network, the cache gives whatever an interrupted download left.
+        shards = re.search(r"-of-(\d+)", self.files[0].name)
+        if shards and len(self.files) < (total := int(shards[1])):
+            raise InputError(
+                f"Only {len(self.files)} of {hub_id}'s {total} files are here. "
+                "Run again with a network, or give the official files' folder with --data."
+            )
 
     def rows(self, needed: Sequence[str], optional: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
         import datasets
 
         present = self._columns(needed)
         columns = [*needed, *(name for name in optional if name in present)]
-        table = datasets.Dataset.from_parquet([str(file) for file in self.files], columns=columns)
+        files = [str(file) for file in self.files]
+        table = datasets.Dataset.from_parquet(files, split="text", columns=columns)
         for batch in table.data.to_batches():
             yield from batch.to_pylist()
 

@@ -24,13 +24,14 @@ def load(source: Source) -> Sequence[Item]:
         raise InputError("The task 'file' needs a file. Give its path to --task.")
     rows = _rows(path)
     has_ids = any(row.text(*ID) for row in rows)
+    spellings: dict[tuple[str, str], str] = {}
     items = [
         Item(
             row.need(*ID) if has_ids else str(number),
             _photo(row, source.images or path.parent),
-            row.need("question"),
+            row.need("question").replace("\N{NO-BREAK SPACE}", " "),
             _answers(row),
-            _groups(row),
+            _groups(row, spellings),
         )
         for number, row in enumerate(rows, 1)
     ]
@@ -75,9 +76,15 @@ def _answers(row: Row) -> tuple[str, ...]:
     return tuple(answers)
 
 
-def _groups(row: Row) -> dict[str, str]:
-    return {
-        name: row.text(name)
+def _groups(row: Row, spellings: dict[tuple[str, str], str]) -> dict[str, str]:
+    """Values that differ only in case or spaces are one group, as it was first spelt."""
+    values = {
+        name: " ".join(row.text(name).split())
         for name, value in row.fields.items()
-        if name not in NEEDED + ID + ANSWER and isinstance(value, str | bool) and row.text(name)
+        if name not in NEEDED + ID + ANSWER and isinstance(value, str | bool)
+    }
+    return {
+        name: spellings.setdefault((name, value.casefold()), value)
+        for name, value in values.items()
+        if value
     }

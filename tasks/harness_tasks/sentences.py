@@ -20,8 +20,8 @@ _BOTH = re.compile(r"\b(yes (or |and |/ |, )?no|no (or |and |/ |, )?yes)( [,.!?/
 _NO_IDEA = re.compile(r"no (idea|clue|way|answer|comment)\b")
 _UNSURE = re.compile(
     r"\b(maybe|perhaps|possibly|might|may|could be|whether|unsure|uncertain|unclear|unknown"
-    r"|depends|(hard|difficult|impossible|unable) to)\b"
-    r"|(not|n't) (\w+ )?(sure|certain|clear|know|say|tell|determine|confirm)\b"
+    r"|depends|sorry|i (don't|do not) have|(hard|difficult|impossible|unable) to)\b"
+    r"|(not|n't) (\w+ )?(sure|certain|clear|know|say|tell|determine|confirm|answer|identify)\b"
 )
 _PRESENT = re.compile(
     r"\b(there('s| is| are| appears?| seems?)|(i|we|you) (can |do )?see|can be seen"
@@ -104,17 +104,17 @@ def _denied(before: Sequence[str], after: Sequence[str]) -> bool:
 def _listed(before: Sequence[str], after: Sequence[str], golds: set[tuple[str, ...]]) -> bool:
     """Whether a rival is offered beside the answer: "red or blue", "cat, dog and horse"."""
 
-    def is_rival(phrase: tuple[str, ...]) -> bool:
-        if not phrase or phrase in golds or _ASIDE.match(" ".join(phrase)):
+    def is_rival(joins: Sequence[str], phrase: tuple[str, ...]) -> bool:
+        if not joins or not phrase or phrase in golds or any(map(_negates, phrase)):
             return False
-        return not any(map(_negates, phrase))
+        return "or" in joins or not _ASIDE.match(" ".join(phrase))
 
     joins_before, previous = _neighbour(before)
     joins_after, following = _neighbour(after)
     previous = previous[::-1]
-    if is_rival(following) and ("or" in joins_after or (joins_after and len(following) <= 2)):
+    if is_rival(joins_after, following) and ("or" in joins_after or len(following) <= 2):
         return True
-    if not joins_before or not is_rival(previous) or any(previous[-len(g) :] == g for g in golds):
+    if not is_rival(joins_before, previous) or any(previous[-len(g) :] == g for g in golds):
         return False
     # In "a large, red bus" the answer goes on into its own phrase.
     ends_phrase = not after or after[0] in _STOPS | _JOINS
@@ -123,6 +123,8 @@ def _listed(before: Sequence[str], after: Sequence[str], golds: set[tuple[str, .
 
 def _neighbour(side: Sequence[str]) -> tuple[list[str], tuple[str, ...]]:
     """The joining words that a side starts with, and the phrase beyond them."""
+    if len(side) > 1 and side[1] == "or" and side[0] not in _BREAKS:  # "a cat or a big dog"
+        side = side[1:]
     joins = list(takewhile(_JOINS.__contains__, side))
     ends = _BREAKS | _JOINS
     return joins, tuple(takewhile(lambda token: token not in ends, side[len(joins) :]))

@@ -59,7 +59,8 @@ def vqa_form(text: str) -> str:
 def tokens(text: str) -> tuple[str, ...]:
     """Lower-case words, numbers as digits, and the marks that separate them."""
     text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("−", "-")
-    text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
+    text = re.sub(r"(?<=\d)(,(?=\d{3}\b)|\.0+\b)", "", text)
+    text = re.sub(r"\b([a-z])\.(?=[a-z]\b)", r"\1", text)  # "u.s." is one word
     text = re.sub(r"(?<=\d)[-–](?=\d)", " to ", text)
     return tuple(_TO_TWENTY.get(t) or _CONTRACTIONS.get(t, t) for t in _TOKEN.findall(text))
 
