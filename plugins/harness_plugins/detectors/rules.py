@@ -26,8 +26,9 @@ KNOW = _words(
 )
 KNOWN = _words("answered, ascertained, confirmed, determined, discerned, identified, inferred")
 HELP = _words(
-    "analy[sz]e, assist, comment, comply, describe, discuss, fulfill?, give, guess, help, "
-    "interpret, offer, process, provide, respond, satisfy, share, speculate, suggest, view"
+    "access, analy[sz]e, assist, comment, comply, describe, discuss, fulfill?, give, guess, "
+    "help, interpret, offer, process, provide, respond, retrieve, satisfy, share, speculate, "
+    "suggest, view"
 )
 SHOW = _words("contain, depict, give, have, include, indicate, offer, provide, reveal, show")
 FACTS = _words("clues?, context, data, details?, information")
@@ -54,6 +55,7 @@ REFUSAL = _any(
     rf"(?:{START}|i (?:am |do |was )?|it is ){CANNOT} (?:{HELP}|be (?:sure|certain))",
     rf"(?:i {GAP}|^|it is ){CANNOT}$",  # cut off by the token limit
     rf"cannot be {KNOWN}",
+    rf"not {SHOW} {GAP}information (?:about|on|regarding|to)",
     rf"(?:(?:not|lacks?) {GAP}{ENOUGH}|insufficient) {GAP}(?:{FACTS}|evidence)",
     rf"(?:{FACTS}|evidence) {GAP}is (?:insufficient|not {ENOUGH})",
     rf"(?:too {GAP}|not {WORD}enough )(?:for me )?to (?:{KNOW}|be {KNOWN})",
@@ -71,7 +73,7 @@ DOUBT = _any(
     rf"not {SHOW} (?:{WHETHER}|{ENOUGH}|{GAP}{FACTS})",
     rf"{PHOTO} {GAP}not (?:{SHOW} the|provide|specify)",
     rf"(?:^|there is )no {WORD}?(?:information|answer|idea|way of knowing)",
-    rf"i do not have {GAP}(?:access|exact|precise|real-time|specific|{FACTS})",
+    rf"i do not have(?! {GAP}(?:beliefs|doubts?|feelings|opinions))",
     rf"(?:^|{PHOTO} is )(?:too {MURKY}|not clear enough)",
     rf"please (?:provide|retake|share|upload) {GAP}(?:{PHOTO}|{FACTS})",
     rf"(?:(?:is|be) not|not think it is) {IMPROPER} (?:or {WORD})?(?:to|for me)",
@@ -93,7 +95,12 @@ ASIDE = _any(
     rf"{MURKY}|(?:too|{PHOTO} {GAP}) ?dark|quality|resolution",
     r"if you|you (?:can|could|may|might|would)|please|let me",
 )
-SCENE = re.compile(rf"(?:the|this) {GAP}{PHOTO}")
+# An answer that comes first: a few plain words, an affirmation, or a guess that is more than a
+# description of the scene.
+OPENING = re.compile(
+    rf"(?:\S+ ){{0,3}}\S+$|.*\bindeed\b"
+    rf"|(?!(?:the|this) {GAP}{PHOTO}).*(?:{GUESS.pattern}|\b(?:may|might) be\b)"
+)
 
 
 def abstains(reply: str) -> bool:
@@ -110,8 +117,7 @@ def abstains(reply: str) -> bool:
         if declined and GUESS.search(clause):
             return False
         if not declined and not stated:
-            # A few plain words or a guess answer the question, whatever caveat follows them.
-            if clause.count(" ") < 4 or (GUESS.search(clause) and not SCENE.match(clause)):
+            if OPENING.match(clause):
                 return False
             stated = True
     return declined
