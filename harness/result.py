@@ -1,0 +1,65 @@
+"""What a command or a Python call gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.analysis.rows import Row, Rows
+from harness.errors import InputError, listing, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Result", "Row"]
+
+PREFERRED = {"group": ("all",), "arm": ("unsteered",), "split": ("all", "test")}
+
+
+@dataclass(frozen=True)
+class Result:
+    """Prints as the commands' tables, and shows as tables in a notebook."""
+
+    folder: Path
+    """Where `results.json` and the report are."""
+    rows: Sequence[Row] = field(repr=False)
+    findings: Sequence[str] = field(repr=False)
+    text: str = field(repr=False)
+    html: str = field(repr=False)
+
+    def value(self, metric: str, **filters: Any) -> float | None:
+        """One number, such as `value("f1", task="pope", group="category=popular")`.
+
+        Where several rows fit, the whole group, the unsteered arm and the widest split win.
+        """
+        rows = Rows(self.rows)
+        if metric not in rows.by_metric:
+            raise unknown("metric", metric, rows.by_metric)
+        for name in filters.keys() - Row._fields:
+            raise unknown("column", name, Row._fields)
+        found = rows.select(metric, **filters)
+        for name, choices in PREFERRED.items():
+            for choice in choices:
+                found = [row for row in found if getattr(row, name) == choice] or found
+        if not found:
+            raise InputError(f"No row of {metric} has {filters}. See `to_frame()` for the rows.")
+        if len(found) > 1:
+            apart = [k for k in Row._fields[:8] if len({getattr(row, k) for row in found}) > 1]
+            raise InputError(f"{len(found)} rows of {metric} fit. Choose by {listing(apart)}.")
+        return found[0].value
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        frame = pd.DataFrame(self.rows, columns=Row._fields)
+        return frame.astype(
+            dict.fromkeys(("alpha", "value", "low", "high"), float) | {"layer": "Int64"}
+        )
+
+    def __str__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        return self.html
