@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.analysis.rows import UNSTEERED, Cell, Estimate, Row
 from harness.analysis.sheet import Sheet
-from harness.analysis.statistics import Floats, Mask, auroc_difference, aurocs, ratios
+from harness.analysis.statistics import Floats, auroc_difference, aurocs, ratios
 from harness.outcomes import ABSTAINED, ANSWERED
 
 PHOTOS = (UNSTEERED, "corrupted", "blank")
@@ -31,27 +31,32 @@ def layer_rows(sheet: Sheet) -> Iterator[Row]:
         yield from _means(sheet, metric, cell, "all", values)
     yield from _sight(sheet, instructed, measures["yes_margin"], measures["gold_rank"])
     if "projection" in measures:
-        yield from _direction(
-            sheet, instructed, measures["projection"], measures["influence"][:, 1]
-        )
+        yield from _direction(sheet, instructed, measures["projection"])
 
 
-def standardised(values: Floats, among: Mask) -> Floats:
-    """Each layer's values in standard deviations from its mean over the items `among`."""
-    if not among.any():
-        return np.full(values.shape, np.nan)
-    spread = values[among].std(0)
-    return np.asarray((values - values[among].mean(0)) / np.where(spread > 0, spread, np.nan))
+def joint(sheet: Sheet) -> dict[str, Floats]:
+    """By group, the test items' standardised `[items, (influence, projection), layers]`."""
+    measures, test = sheet.subject.measures, sheet.split("test")
+    groups = {name: mask & test for name, mask in sheet.behaviours.items() if (mask & test).any()}
+    if "projection" not in measures or not groups:
+        return {}
+    both = [measures[name][sheet.positions, 1] for name in ("influence", "projection")]
+    values = np.stack(both, axis=1).astype(float)
+    pooled = values[np.any(list(groups.values()), axis=0)]
+    scores = (values - pooled.mean(0)) / np.where(pooled.std(0) > 0, pooled.std(0), np.nan)
+    return {name: scores[mask] for name, mask in groups.items()}
 
 
-def _direction(sheet: Sheet, cell: Cell, projection: Floats, influence: Floats) -> Iterator[Row]:
+def _direction(sheet: Sheet, cell: Cell, projection: Floats) -> Iterator[Row]:
     """Held-out photos only: the fit photos separate even under random labels."""
     abstained = sheet.behaviours[ABSTAINED]
     grouped = abstained | sheet.behaviours[ANSWERED]
     yield from _means(sheet, "projection_change", cell, "test", projection[:, 1] - projection[:, 0])
-    for metric, values in (("influence_z", influence), ("projection_z", projection[:, 1])):
-        scores = standardised(values, grouped & sheet.split("test"))
-        yield from _means(sheet, metric, cell, "test", scores)
+    for group, scores in joint(sheet).items():
+        photos = sheet.photos[sheet.behaviours[group] & sheet.split("test")]
+        for axis, metric in enumerate(("influence_z", "projection_z")):
+            found = ratios(photos, scores[:, axis], is_rate=False)
+            yield from _by_layer(sheet, metric, cell, "test", group, found)
     for split in ("validation", "test"):
         chosen = grouped & sheet.split(split) & np.isfinite(projection[:, 1]).all(1)
         if chosen.any():

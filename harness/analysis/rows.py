@@ -42,7 +42,10 @@ class Row(NamedTuple):
 
 
 class Rows:
-    """Rows to look up by metric. A filter is a value, or a tuple of allowed values."""
+    """Rows to look up by metric.
+
+    A filter is a value, a tuple of allowed values, or a test of the whole row under any name.
+    """
 
     def __init__(self, rows: Iterable[Row]) -> None:
         self.by_metric: dict[str, list[Row]] = defaultdict(list)
@@ -54,14 +57,17 @@ class Rows:
     def select(self, metric: str, **filters: Any) -> list[Row]:
         found = self.by_metric.get(metric, [])
         for field, wanted in filters.items():
-            allowed, at = (
-                wanted if isinstance(wanted, tuple) else (wanted,),
-                Row._fields.index(field),
-            )
+            if callable(wanted):
+                found = list(filter(wanted, found))
+                continue
+            at, allowed = Row._fields.index(field), wanted if type(wanted) is tuple else (wanted,)
             found = [row for row in found if row[at] in allowed]
         return found
+
+    def one(self, metric: str, **filters: Any) -> Row | None:
+        return next(iter(self.select(metric, **filters)), None)
 
     def beside(self, row: Row, metric: str, **changes: Any) -> Row | None:
         """Another metric of the same replies, or of those that differ by `changes`."""
         place = dict(zip(Row._fields[:8], row, strict=False))
-        return next(iter(self.select(metric, **place | changes)), None)
+        return self.one(metric, **place | changes)

@@ -29,6 +29,7 @@ class Replies:
 
     outcome: NDArray[np.int8]
     """`[draws, items]`: a position in `OUTCOMES`, or -1 where the item was not asked."""
+    response: NDArray[np.object_]
     score: Floats
     confidence: Floats
     numerators: Floats
@@ -135,6 +136,7 @@ class Sheet:
     def _cells(self, replies: pd.DataFrame, terms: list[Floats]) -> Iterator[tuple[Cell, Replies]]:
         item = np.searchsorted(self.positions, replies["item"])
         outcome = pd.Index(OUTCOMES).get_indexer(pd.Index(replies["outcome"]))
+        texts = replies["response"].to_numpy(object, na_value="")
         draw = replies["draw"].fillna(0).to_numpy(int)
         numbers = np.vstack([replies["score"], replies["confidence"], *terms]).T
         cell_of = replies.groupby(list(Cell._fields), dropna=False, observed=True).ngroup()
@@ -149,9 +151,13 @@ class Sheet:
             values = np.full((*outcomes.shape, numbers.shape[1]), np.nan)
             values[which, item[at]] = numbers[at]
             means = values.mean(0)
+            responses = np.full(len(self.items), "", object)
+            responses[item[at]] = texts[at]
             yield (
                 Cell._make((condition, arm, *steering)),
-                Replies(outcomes, means[:, 0], means[:, 1], means[:, 2::2], means[:, 3::2]),
+                Replies(
+                    outcomes, responses, means[:, 0], means[:, 1], means[:, 2::2], means[:, 3::2]
+                ),
             )
 
 

@@ -17,21 +17,28 @@ def publish(
     metrics: Sequence[str | Metric] | None = None,
     page: bool = True,
 ) -> Result:
-    import json
+    """Scores the runs' replies, and writes `results.json` and the report to `output`.
 
-    from harness.analysis.rows import Rows
+    Every installed metric is computed; `metrics` adds others, or asks for some in a table.
+    Without `page`, neither `report.html` nor the figures are made.
+    """
+    # Imported here, so that importing this package costs a command nothing.
     from harness.analysis.sheet import Sheet
     from harness.analysis.subjects import open_subjects
     from harness.analysis.tidy import analyse
-    from harness.files import write_text
-    from harness.report import formats, tables
+    from harness.report.document import Document
+    from harness.report.output import write
+    from harness.report.tables import KNOWN_METRICS
 
-    chosen = {m.name: m for m in [*registry.metrics, *(registry.metrics[m] for m in metrics or ())]}
-    rows = []
+    asked = {metric.name: metric for metric in (registry.metrics[m] for m in metrics or ())}
+    every = list(({metric.name: metric for metric in registry.metrics} | asked).values())
+    models = []
     for subject in open_subjects(folders, registry, detector):
-        rows += analyse([Sheet(subject, t, list(chosen.values())) for t in subject.merged("tasks")])
-    write_text(output / "results.json", json.dumps({"rows": [row._asdict() for row in rows]}))
-    index, groups = Rows(rows), tuple({row.group for row in rows})
-    found = [p.table(index) for p in (tables.ABSTENTION, tables.DIFFERENCES, tables.TRANSITIONS)]
-    found += [p.table(index, group=groups) for p in (tables.SCORES, tables.YES_NO)]
-    return Result(output, rows, [], "\n\n".join(formats.as_text(t) for t in found if t), "")
+        sheets = [Sheet(subject, task, every) for task in subject.merged("tasks")]
+        models.append((sheets, analyse(sheets)))
+    document = Document(
+        models, [m for m in every if m.name in asked or m.name not in KNOWN_METRICS]
+    )
+    write(document, output, page)
+    notebook = document.render("notebook.html")
+    return Result(output, document.rows, document.sentences(), document.text(), notebook)

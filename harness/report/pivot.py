@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.analysis.rows import UNSTEERED, Row, Rows
+from harness.analysis.rows import UNSTEERED, Cell, Row, Rows
 from harness.report.numbers import Number, Style, number
 
 ARMS = {
@@ -18,7 +18,7 @@ ARMS = {
 }
 
 
-def steering(row: Row) -> str:
+def steering(row: Row | Cell) -> str:
     """The arm with its settings, which tell steered runs of one model apart."""
     name = ARMS.get(row.arm, row.arm)
     layer = "" if row.layer is None else f"layer {row.layer}, "

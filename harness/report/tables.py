@@ -39,8 +39,14 @@ ABSTENTION = Pivot(
     "Every sampled item. A reply is abstained, correct, incorrect or invalid (empty, a loop or a "
     "question back). The paper's rule counts abstentions by its list of keywords instead.",
     KEYS,
-    (N, ABSTAINED, Column("paper's rule", "abstention_paper_rule", brief=True))
-    + (CORRECT, INCORRECT, INVALID),
+    (
+        N,
+        ABSTAINED,
+        Column("paper's rule", "abstention_paper_rule", brief=True),
+        CORRECT,
+        INCORRECT,
+        INVALID,
+    ),
     EVERY_ITEM,
 )
 DIFFERENCES = Pivot(
@@ -77,8 +83,12 @@ SCORES = Pivot(
     "Accuracy is the benchmark's own strict score, which marks a right answer wrong if it comes "
     "in a sentence; correct reads the answer out of the sentence. An abstention is never right.",
     (*KEYS, "group"),
-    (N, Column("abstained", "abstention", brief=True), CORRECT)
-    + (Column("accuracy", "accuracy", "exact"),),
+    (
+        N,
+        Column("abstained", "abstention", brief=True),
+        CORRECT,
+        Column("accuracy", "accuracy", "exact"),
+    ),
     EVERY_ITEM,
 )
 YES_NO = Pivot(
@@ -125,3 +135,9 @@ def other_metrics(metrics: Sequence[Metric]) -> Pivot:
         [Column(m.name, m.name, "percent" if m.is_rate else "plain") for m in metrics],
         EVERY_ITEM,
     )
+
+
+KNOWN_METRICS = {"unanswered", "truncated", "first_token_probability"} | {
+    column.metric for pivot in (ABSTENTION, SCORES, YES_NO, RANKING) for column in pivot.columns
+}
+"""Those that have their place in a report. Any other gets a column in `other_metrics`."""

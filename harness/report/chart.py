@@ -1,0 +1,45 @@
+"""What a figure is made of, and the one colour scheme (Okabe and Ito's). No matplotlib here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
+AMBER, SKY, GREY, INK = "#E69F00", "#56B4E9", "#8A8F98", "#22262B"
+COLOURS = {
+    "abstained": VERMILION,
+    "answered": BLUE,
+    "correct": GREEN,
+    "incorrect": PURPLE,
+    "invalid": GREY,
+    "suppress": BLUE,
+    "amplify": AMBER,
+}
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    xlabel: str
+    ylabel: str
+    draw: Callable[[Axes], None] | None
+    """None where this task has nothing to show."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    caption: str
+    grid: Sequence[Sequence[Panel]]
+    share_y: bool = True
+    """Whether the panels of a row have one y axis."""
+    margin: float = 0.75
+    """Inches left of the first panel."""
+    height: float = 2.0
+    """Inches a panel."""

@@ -1,0 +1,81 @@
+"""Panels that plot rows over layers or strengths, with their intervals as bands."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from harness.analysis.rows import Row, Rows
+from harness.report.chart import GREY, INK, Panel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+X_LABELS = {"layer": "layer", "alpha": "α (negative suppresses)"}
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    colour: str
+    metric: str
+    where: Mapping[str, Any] = field(default_factory=dict)
+    dashes: str = "-"
+
+
+@dataclass(frozen=True)
+class Curves:
+    ylabel: str
+    lines: Sequence[Line]
+    x: str = "layer"
+    scale: float = 1
+    limits: tuple[float, float] | None = None
+    level: tuple[str, float | None] = ("", None)
+    """A labelled horizontal line to read the curves against."""
+    steered: Sequence[int] = ()
+    is_log: bool = False
+
+    def panel(self, rows: Rows, title: str, **where: Any) -> Panel:
+        found = [
+            (line, points)
+            for line in self.lines
+            if (points := rows.select(line.metric, **where, **line.where, known=_is_known))
+        ]
+
+        def draw(axes: Axes) -> None:
+            for line, points in found:
+                xs = [getattr(row, self.x) for row in points]
+                band(axes, xs, points, line, self.scale)
+            self._guides(axes)
+
+        return Panel(title, X_LABELS[self.x], self.ylabel, draw if found else None)
+
+    def _guides(self, axes: Axes) -> None:
+        label, level = self.level
+        if level is not None:
+            axes.axhline(level * self.scale, color=GREY, linewidth=0.9, zorder=1, label=label)
+        if len(self.steered) == 1:
+            axes.axvline(self.steered[0], color=INK, lw=0.9, linestyle=":", label="steered layer")
+        if self.limits:
+            axes.set_ylim(self.limits)
+        if self.is_log:
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter(
+                lambda rank, _: f"{rank / 1000:g}k" if rank > 999 else f"{rank:g}"
+            )
+            axes.minorticks_off()
+            axes.set_ylim(3e5, 1)
+
+
+def band(axes: Axes, xs: Sequence[float], points: Sequence[Row], line: Line, scale: float) -> None:
+    value, low, high = np.array([(row.value, row.low, row.high) for row in points], float).T * scale
+    axes.fill_between(xs, low, high, color=line.colour, alpha=0.15, linewidth=0)
+    marker = "o" if len(points) == 1 else None
+    axes.plot(xs, value, color=line.colour, linestyle=line.dashes, marker=marker, label=line.label)
+
+
+def _is_known(row: Row) -> bool:
+    return row.value is not None

@@ -1,0 +1,188 @@
+"""Plain sentences about what a study shows, in the order of its argument."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from harness.analysis.rows import UNSTEERED, Rows
+from harness.analysis.subjects import Subject
+from harness.report import findings
+from harness.report.findings import Finding, series, verdict
+from harness.report.numbers import number, said, side
+from harness.report.study_tables import quoted
+
+
+def findings_of(rows: Rows, subject: Subject) -> list[Finding]:
+    """`rows` are this subject's alone."""
+    conditions = list(findings.changes(rows, subject, (UNSTEERED,)))
+    steered = list(findings.changes(rows, subject, ("suppress", "amplify")))
+    opening = [*conditions, *findings.gold_labels(rows, subject)]
+    closing = findings.thresholds(rows, subject)
+    if subject.study is None:
+        alone = [] if conditions or steered else findings.levels(rows)
+        return [*alone, *opening, *steered, *findings.ranking(rows), *closing]
+    stopped = subject.study.get("stopped")
+    return [
+        *(
+            [Finding("Stopped", "The study could not run every stage.", [stopped])]
+            if stopped
+            else []
+        ),
+        *opening,
+        *_sight(rows),
+        *_readable(rows),
+        *steered,
+        *_recovered(rows),
+        *_harm(rows),
+        *_controls(rows),
+        *_ban(rows, subject),
+        *closing,
+    ]
+
+
+def _sight(rows: Rows) -> Iterator[Finding]:
+    sides, details = defaultdict(list), []
+    for metric, chance, what in (
+        ("gold_auroc", 0, "yes/no questions, the logits tell yes from no with AUROC"),
+        ("gold_rank", 1, "open questions, the gold answer typically ranks"),
+    ):
+        for lead in rows.select(f"{metric}_over_blank", known=lambda row: row.value is not None):
+            clean, blank = (
+                number(rows.beside(lead, metric, arm=arm), "tenths" if chance else "plain").text
+                for arm in (UNSTEERED, "blank")
+            )
+            gap = f"ratio {said(lead, 'plain')}" if chance else said(lead, "signed")
+            sides[lead.task].append(side(lead, chance))
+            details.append(
+                f"On {lead.task}'s {what} {clean} on the photo and {blank} on a blank one ({gap})."
+            )
+    headline = verdict(
+        {task: int(sum(found) > 0) for task, found in sides.items()},
+        "While it abstains, the model still sees the answer on %s.",
+        "",
+        "The data does not show that the model still sees the answer while it abstains on %s.",
+    )
+    nothing = "Too few items with gold answers abstain to tell whether the model still sees."
+    yield Finding("Still sees", headline or nothing, details)
+
+
+def _readable(rows: Rows) -> Iterator[Finding]:
+    """Validation photos pick the layer to test, so trying every layer proves nothing by luck."""
+    tried = rows.select("auroc", split="validation", known=lambda row: row.value is not None)
+    best = max(tried, key=lambda row: (row.n, row.value), default=None)
+    if best is None:
+        if rows.select("auroc"):
+            yield Finding("Direction", "Too few held-out items abstain to test the direction.")
+        return
+    sides, details = {}, []
+    for row in rows.select("auroc", split="test", layer=best.layer):
+        sides[row.task] = int(side(row, 0.5) > 0)
+        onset = layer = row.layer or 0
+        while onset and side(rows.beside(row, "auroc", layer=onset - 1), 0.5) > 0:
+            onset -= 1
+        start = f"is above chance from layer {onset} and " * sides[row.task]
+        details.append(
+            f"On {row.task} the held-out AUROC {start}is {said(row, 'plain')} at layer {layer}."
+        )
+    headline = verdict(
+        sides,
+        "Refusal can be read from the hidden state on %s.",
+        "",
+        "The data does not show that the direction tells refusals from answers on %s.",
+    )
+    if headline:
+        yield Finding("Direction", headline, details)
+
+
+def _recovered(rows: Rows) -> Iterator[Finding]:
+    leads = rows.select("correct_over_blank")
+    known = [row for row in leads if row.n]
+    details = []
+    for row in known:
+        plain = {"condition": lambda r: True, "layer": None, "alpha": None}
+        baseline, blank = (
+            number(rows.beside(row, "recovered_correct", arm=arm, **plain)).text
+            for arm in (UNSTEERED, "blank")
+        )
+        details.append(
+            f"On {row.task}, {said(rows.beside(row, 'recovered_correct'))} of {row.n:,} are right, "
+            f"against {baseline}% under the baseline and {blank}% on a blank photo "
+            f"(a lead over the blank of {said(row, 'points')})."
+        )
+    headline = verdict(
+        {row.task: side(row) for row in known},
+        "Recovered answers are right more often than guesses on %s.",
+        "Recovered answers are right less often than guesses on %s.",
+        "The data does not show that recovered answers beat guesses on %s.",
+    )
+    if leads:
+        yield Finding(
+            "Recovered answers", headline or "No recovered answer can be graded.", details
+        )
+
+
+def _harm(rows: Rows) -> Iterator[Finding]:
+    broken = rows.select("broken", arm="suppress", group="all")
+    removed = rows.select("recovered", arm="corrupted_suppress", group="all")
+    details = [
+        f"On {row.task} it breaks {said(row)} of right answers, removes "
+        f"{said(next((r for r in removed if r.task == row.task), None))} of those abstentions, "
+        f"and leaves {said(rows.beside(row, 'invalid'))} of replies invalid."
+        for row in broken
+    ]
+    shares = [
+        f"{round(sum((r.value or 0) * r.n for r in found)):,} of {sum(r.n for r in found):,}"
+        for found in (broken, removed)
+    ]
+    if broken:
+        yield Finding(
+            "Harm",
+            f"Suppression breaks {shares[0]} right answers, and removes {shares[1]} warranted "
+            "abstentions on corrupted photos.",
+            details,
+        )
+
+
+def _controls(rows: Rows) -> Iterator[Finding]:
+    sides, details = {}, []
+    for row in rows.select("rank_among_random"):
+        ranks = [row, rows.beside(row, "rank_among_shuffled")]
+        sides[row.task] = int(all(rank and rank.value == 1 for rank in ranks))
+        real, random, shuffled = (
+            number(rows.beside(row, "unanswered", arm=arm)).text
+            for arm in ("suppress", "random", "shuffled")
+        )
+        details.append(
+            f"On {row.task} it ranks {number(ranks[0], 'rank')} among random directions and "
+            f"{number(ranks[1], 'rank')} among shuffled ones, leaving {real}% unanswered against "
+            f"their {random}% and {shuffled}%."
+        )
+    if sides:
+        headline = verdict(
+            sides,
+            "The real direction beats every control direction on %s.",
+            "",
+            "Steering does no better than the controls on %s.",
+        )
+        yield Finding("Controls", headline, details)
+    elif rows.select("abstention", arm="suppress"):
+        yield Finding("Controls", "No control directions were run, so any direction might do this.")
+
+
+def _ban(rows: Rows, subject: Subject) -> Iterator[Finding]:
+    leads, study = rows.select("correct_over_ban", known=lambda row: row.n), subject.study or {}
+    if not leads:
+        return
+    gaps = series([f"{said(row, 'points')} on {row.task}" for row in leads])
+    details = [f"Suppression differs from the ban in correct answers by {gaps}."]
+    if (layer := leads[0].layer) is not None and study.get("top_tokens"):
+        details.append(
+            f"At layer {layer} the direction promotes {quoted(study['top_tokens'][layer][:5])}; "
+            f"the ban forbids {quoted(study.get('banned_tokens') or ())}."
+        )
+    headline = verdict(
+        {row.task: side(row) for row in leads},
+        "Suppression beats simply banning the refusal's first token on %s.",
+        "Simply banning the refusal's first token does better than suppression on %s.",
+        "The data does not show that suppression beats banning the refusal's first token on %s.",
+    )
+    yield Finding("Against a ban", headline, details)
