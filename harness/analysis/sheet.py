@@ -19,6 +19,8 @@ from harness.plugin import Metric
 OUTCOMES = (CORRECT, INCORRECT, ANSWERED, ABSTAINED, INVALID)
 ANSWERS = (CORRECT, INCORRECT, ANSWERED)
 MAIN_ARMS = (UNSTEERED, "suppress", "amplify")
+CONTROL_ARMS = ("random", "shuffled", "ban")
+ARM_ORDER = {arm: at for at, arm in enumerate(MAIN_ARMS + CONTROL_ARMS)}
 MOST_GROUPS = 30
 log = logging.getLogger(__name__)
 
@@ -124,14 +126,8 @@ class Sheet:
         return self.items["split"].to_numpy(str)
 
     def _order(self, cell: Cell) -> tuple[object, ...]:
-        arm = MAIN_ARMS.index(cell.arm) if cell.arm in MAIN_ARMS else len(MAIN_ARMS)
-        return (
-            self.conditions.index(cell.condition),
-            arm,
-            cell.arm,
-            cell.layer or 0,
-            cell.alpha or 0,
-        )
+        arm = ARM_ORDER.get(cell.arm, len(ARM_ORDER)), cell.arm
+        return self.conditions.index(cell.condition), arm, cell.layer or 0, cell.alpha or 0
 
     def _cells(self, replies: pd.DataFrame, terms: list[Floats]) -> Iterator[tuple[Cell, Replies]]:
         item = np.searchsorted(self.positions, replies["item"])

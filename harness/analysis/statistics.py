@@ -19,7 +19,7 @@ Photos = NDArray[Any]
 
 DRAWS = 2000
 MANY_PHOTOS = 100
-"""A percentile bootstrap needs this many photos, and half as many on each side of the outcome."""
+"""A percentile bootstrap needs this many photos on each side of the outcome."""
 Z = float(special.ndtri(0.975))
 
 
@@ -31,7 +31,7 @@ def ratios(
     sums = _Sums(photos, numerators, denominators)
     rate = np.broadcast_to(is_rate, sums.value.shape)
     informative = np.minimum((sums.top > 0).sum(0), (sums.top < sums.bottom).sum(0))
-    resampled = ~rate | sums.suffice(informative)
+    resampled = ~rate | (informative >= MANY_PHOTOS)
     bounds = sums.bootstrap(resampled)
     if not resampled.all():
         size = _effective_size(sums.value, sums.variance(), sums.kish(), sums.n, informative)
@@ -45,7 +45,7 @@ def differences(photos: Photos, changes: ArrayLike) -> list[Estimate]:
     """Each column's mean of paired changes, which lie between -1 and 1."""
     sums = _Sums(photos, changes, 1)
     moved = (sums.top != 0).sum(0)
-    resampled = sums.suffice(moved) & (sums.variance() > 1e-20)
+    resampled = (moved >= MANY_PHOTOS) & (sums.variance() > 1e-20)
     bounds = sums.bootstrap(resampled)
     # Two imagined photos, one changed each way, stand for changes that the sample missed.
     imagined = ((sums.top**2).sum(0) + (sums.n / sums.photos) ** 2) / (moved + 1)
@@ -124,9 +124,6 @@ class _Sums:
     def widening(self) -> Floats:
         return _widening(self.photos)
 
-    def suffice(self, informative: NDArray[np.int_]) -> Mask:
-        return np.asarray((self.photos >= MANY_PHOTOS) & (informative >= MANY_PHOTOS / 2))
-
     def bootstrap(self, wanted: Mask) -> Floats:
         """Percentile bounds `[2, columns]`, widened as Student's t widens a normal interval."""
         bounds = np.full((2, len(wanted)), np.nan)
@@ -165,7 +162,7 @@ def _effective_size(value: Floats, variance: Floats, least: Any, most: Any, evid
     Few photos with the outcome say little about clustering, so the size then leans to `least`.
     """
     measured = np.clip(np.nan_to_num(value * (1 - value) / variance), least, most)
-    return least * (measured / least) ** (evidence / (evidence + 1))
+    return least * (measured / least) ** (evidence / (evidence + 2))
 
 
 def _wilson(value: Floats, size: Floats) -> Floats:
@@ -186,5 +183,6 @@ def _estimates(values: Floats, bounds: Floats, n: NDArray[np.int_]) -> list[Esti
     low, high = np.round(bounds, 6)
     values = np.round(values, 12) + 0.0
     table = np.array([values, np.minimum(low, values), np.maximum(high, values)])
-    plain = np.where(np.isfinite(table) & np.isfinite(values), table.astype(object), None)  # type: ignore[call-overload]
+    plain = table.astype(object)
+    plain[~(np.isfinite(table) & np.isfinite(values))] = None
     return [Estimate(*column) for column in zip(*plain, n.tolist(), strict=True)]

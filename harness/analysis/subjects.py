@@ -58,7 +58,7 @@ def open_subjects(
     stored = sorted({run.manifest["settings"]["detector"] for run in runs})
     if detector is None and len(stored) > 1:
         raise InputError(
-            f"These runs used different detectors ({', '.join(stored)}). Choose one with --detector."
+            f"These runs' detectors differ ({', '.join(stored)}). Choose one with --detector."
         )
     chosen = registry.detectors[detector or stored[0]]
     families: list[list[Part]] = []

@@ -28,7 +28,7 @@ class Panel:
     xlabel: str
     ylabel: str
     draw: Callable[[Axes], None] | None
-    """None where this task has nothing to show."""
+    """None where there is nothing to show, which leaves the panel out."""
 
 
 @dataclass(frozen=True)

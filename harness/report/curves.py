@@ -67,7 +67,9 @@ class Curves:
                 lambda rank, _: f"{rank / 1000:g}k" if rank > 999 else f"{rank:g}"
             )
             axes.minorticks_off()
-            axes.set_ylim(3e5, 1)
+            axes.update_datalim([(0, 1), (0, 10)])
+            axes.autoscale(axis="y")
+            axes.yaxis.set_inverted(True)
 
 
 def band(axes: Axes, xs: Sequence[float], points: Sequence[Row], line: Line, scale: float) -> None:

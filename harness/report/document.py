@@ -18,11 +18,11 @@ from harness.report import formats, outline
 from harness.report.chart import Chart
 from harness.report.examples import script_json
 from harness.report.figures import comparison_charts
-from harness.report.findings import Finding, series
 from harness.report.joint import joint_charts
 from harness.report.pivot import Table
 from harness.report.study_figures import study_charts
 from harness.report.study_findings import findings_of
+from harness.report.wording import Finding, counted, series, typeset
 
 
 class Picture(NamedTuple):
@@ -60,7 +60,7 @@ class Document:
         tasks = {s.task: s for sheets, _ in self.models for s in sheets}
         self.title = f"Abstention of {series(list(self.findings))} on {series(list(tasks))}"
         self.sizes = [
-            f"{task}: {_count(len(s.items), 'question')} on {_count(len(set(s.photos)), 'photo')}"
+            f"{task}: {counted(len(s.items), 'question')} on {counted(len(set(s.photos)), 'photo')}"
             for task, s in tasks.items()
         ]
 
@@ -104,11 +104,10 @@ class Document:
             f"the detector is {self.subjects[0].detector}."
         )
         parts = [formats.wrapped(heading), *map(formats.as_text, self.tables("terminal"))]
-        compares = len(self.rows) and any(row.metric == "abstention_change" for row in self.rows)
-        for title, lines in (
-            ("Findings", self.sentences() * bool(compares)),
-            ("Notes", self.notes),
-        ):
+        # With nothing to compare, the findings would only repeat the first table.
+        compares = any(row.metric == "abstention_change" for row in self.rows)
+        findings = self.sentences() if compares else []
+        for title, lines in (("Findings", findings), ("Notes", self.notes)):
             if lines:
                 parts.append("\n".join([title, *(formats.wrapped(line, "- ") for line in lines)]))
         return "\n\n".join(parts)
@@ -118,17 +117,14 @@ class Document:
 
 
 def _charts(first: Sheet, rows: Rows) -> Iterator[Chart]:
-    """The charts that have something to show, without their empty rows."""
+    """The charts that have something to show, without their empty panels."""
     charts = list(comparison_charts(rows, first.subject))
     if first.subject.study is not None:
         charts += [*study_charts(rows, first.subject), *joint_charts(rows, first)]
     for chart in charts:
-        if grid := [panels for panels in chart.grid if any(panel.draw for panel in panels)]:
-            yield replace(chart, grid=grid)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+        grid = [[panel for panel in panels if panel.draw] for panels in chart.grid]
+        if any(grid):
+            yield replace(chart, grid=[panels for panels in grid if panels])
 
 
 @cache
@@ -144,6 +140,7 @@ def _templates() -> jinja2.Environment:
     environment.filters |= {
         "md": formats.escape_markdown,
         "md_table": formats.as_markdown,
+        "typeset": typeset,
         "script_json": script_json,
         "origin": outline.origin,
     }

@@ -1,10 +1,12 @@
 """Draws a chart as PNG and PDF. The layout is fixed, since solving one doubles the time."""
 
 import io
+import math
 import warnings
 from typing import Any
 
 from matplotlib import style
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -46,43 +48,36 @@ def render(chart: Chart) -> dict[str, bytes]:
 
 
 def _figure(chart: Chart) -> Figure:
-    rows, columns = len(chart.grid), len(chart.grid[0])
-    gap, below, above = 0.25 if chart.share_y else 0.75, 0.55, 0.3
-    width = max({1: 6.4, 2: 8.4}.get(columns, 9.4), chart.margin + columns * (1.5 + gap))
-    step = (width - chart.margin - 0.2 + gap) / columns
-    height = rows * (chart.height + below + above)
-    figure, legend = Figure(), {}
-    placed = []
-    for row, panels in enumerate(chart.grid):
+    """Lengths are in inches. The legend's lines, and so the height, are known only at the end."""
+    columns, gap = max(map(len, chart.grid)), 0.25 if chart.share_y else 0.75
+    width = max({1: 6.4, 2: 8.4}.get(columns, 9.4), chart.margin + columns * (1.4 + gap))
+    step, rise = (width - chart.margin - 0.2 + gap) / columns, chart.height + 0.85
+    figure, corners = Figure(), []
+    legend: dict[str, Artist] = {}
+    for row, panels in enumerate(chart.grid, 1):
         first = None
         for column, panel in enumerate(panels):
-            axes = figure.add_axes((0, 0, 1, 1), sharey=first if panel.draw else None)
+            axes = figure.add_axes((0, 0, 1, 1), sharey=first)
             _fill(axes, panel, is_labelled=first is None)
-            first = first or (axes if chart.share_y and panel.draw else None)
+            first = first or (axes if chart.share_y else None)
             handles, labels = axes.get_legend_handles_labels()
             legend |= dict(zip(labels, handles, strict=True))
-            bottom = (rows - 1 - row) * (chart.height + below + above) + below
-            placed.append((axes, chart.margin + column * step, bottom))
-    across = max(1, int(width / (0.65 + 0.068 * max(map(len, legend), default=0))))
-    lines = -(-len(legend) // across)
-    height += 0.2 * lines + 0.1
+            corners.append((chart.margin + column * step, (len(chart.grid) - row) * rise + 0.55))
+    lengths = [0.6 + 0.07 * len(label) for label in legend]
+    across = len(lengths) if sum(lengths) < width else max(1, int(width / max(lengths)))
+    lines = math.ceil(len(legend) / max(across, 1))
+    height = len(chart.grid) * rise + 0.2 * lines + 0.1
     figure.set_size_inches(width, height)
-    for axes, left, bottom in placed:
-        box = (left / width, bottom / height, (step - gap) / width, chart.height / height)
-        axes.set_position(box)
+    for axes, (x, y) in zip(figure.axes, corners, strict=True):
+        axes.set_position((x / width, y / height, (step - gap) / width, chart.height / height))
     if legend:
-        figure.legend(
-            legend.values(), legend.keys(), loc="upper center", ncols=-(-len(legend) // lines)
-        )
+        across = math.ceil(len(legend) / lines)
+        figure.legend(legend.values(), list(legend), loc="upper center", ncols=across)
     return figure
 
 
 def _fill(axes: Axes, panel: Panel, is_labelled: bool) -> None:
     axes.set_title(panel.title)
-    if panel.draw is None:
-        axes.text(0.5, 0.5, "no such items", ha="center", color=GREY)
-        axes.set_axis_off()
-        return
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     if is_labelled:
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
@@ -90,4 +85,5 @@ def _fill(axes: Axes, panel: Panel, is_labelled: bool) -> None:
     else:
         axes.tick_params(labelleft=False)
     axes.set_xlabel(panel.xlabel)
-    panel.draw(axes)
+    if panel.draw:
+        panel.draw(axes)

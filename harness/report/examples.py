@@ -12,7 +12,7 @@ from harness.analysis.pairs import reference
 from harness.analysis.rows import UNSTEERED, Cell
 from harness.analysis.sheet import MAIN_ARMS, OUTCOMES, Sheet
 from harness.outcomes import ABSTAINED
-from harness.report.pivot import Table, steering
+from harness.report.pivot import ARMS, Table, steering
 
 TEXT_BYTES, PHOTO_BYTES = 7_000_000, 15_000_000
 """What the page may hold, which keeps it under 25 MB with its figures."""
@@ -30,7 +30,7 @@ class Example(NamedTuple):
 
 
 class Gallery:
-    """One model's examples, by task. Items whose abstention changes come first."""
+    """One model's examples, by task. Items whose abstention the first pair changes come first."""
 
     def __init__(self, sheets: Sequence[Sheet]) -> None:
         self.subject = sheets[0].subject
@@ -38,11 +38,12 @@ class Gallery:
         self.cells = list(dict.fromkeys(cell for _, cell in main))
         pairs = dict.fromkeys((reference(sheet, cell), cell) for sheet, cell in main)
         self.pairs = [[self.cells.index(a), self.cells.index(b)] for a, b in pairs if a]
-        self.labels = [
-            cell.condition + ("" if cell.arm == UNSTEERED else f", {steering(cell)}")
-            for cell in self.cells
-        ]
+        self.labels = [self._label(cell) for cell in self.cells]
         self.sheets = sheets
+
+    def _label(self, cell: Cell) -> str:
+        how = steering(cell) if self.subject.study is None else ARMS[cell.arm]
+        return cell.condition if cell.arm == UNSTEERED else f"{cell.condition}, {how}"
 
     def examples(self, sheet: Sheet) -> Iterator[Example]:
         asked: list[tuple[int, Cell]] = [x for x in enumerate(self.cells) if x[1] in sheet.cells]
@@ -50,7 +51,9 @@ class Gallery:
         for column, cell in asked:
             outcomes[:, column] = sheet.cells[cell].outcome[0]
         abstains, known = outcomes == OUTCOMES.index(ABSTAINED), outcomes >= 0
-        changes = abstains.any(1) & (known & ~abstains).any(1)
+        changes = np.zeros(len(outcomes), bool)
+        for a, b in self.pairs[:1]:
+            changes = (abstains[:, a] != abstains[:, b]) & known[:, a] & known[:, b]
         # Shuffled, or one photo's questions would fill the first screen.
         shuffle = np.random.default_rng(0).permutation(len(outcomes))
         items = sheet.items[["image", "photo", "question", "answers"]].to_numpy()

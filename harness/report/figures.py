@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from harness.analysis.rows import UNSTEERED, Row, Rows
-from harness.analysis.sheet import MAIN_ARMS
+from harness.analysis.sheet import CONTROL_ARMS, MAIN_ARMS
 from harness.analysis.subjects import Subject
 from harness.report.chart import (
     BLUE,
@@ -36,7 +36,7 @@ def comparison_charts(rows: Rows, subject: Subject) -> Iterator[Chart]:
     tasks = list(subject.merged("tasks"))
     is_steered_study = subject.study is not None and bool(rows.one("abstention", arm="suppress"))
     split, items = ("test", "Test photos") if is_steered_study else ("all", "Every item")
-    arms = (*MAIN_ARMS, "random", "shuffled", "ban")
+    arms = (*MAIN_ARMS, *CONTROL_ARMS)
 
     def label(row: Row) -> str:
         how = ARMS[row.arm] if is_steered_study else f"{row.condition}, {steering(row)}"
@@ -50,7 +50,7 @@ def comparison_charts(rows: Rows, subject: Subject) -> Iterator[Chart]:
     by_task = {task: {text: row for text, row in cells if row.task == task} for task in tasks}
     yield Chart(
         "outcomes",
-        "What the replies come to",
+        "Replies by outcome",
         f"{items}. Each bar splits the same items by outcome; the whisker is the interval of "
         "abstention." + " A line with + is the condition with that change." * is_steered_study,
         [
@@ -139,13 +139,13 @@ def _risks(rows: Rows, labels: Sequence[str], cells: dict[str, Row], axes: Axes)
             colour = COLOURS.get(cells[text].arm, colour)
             axes.plot(x[1:], [y[0]] * 2, [x[0]] * 2, y[1:], color=colour, linewidth=0.9)
             axes.plot(x[0], y[0], marker, color=colour, markersize=5.5, label=text)
-    axes.set_xlim(0, 103)
+    axes.set(xlim=(0, 103), xticks=range(0, 101, 20))
     axes.update_datalim([(0, 0)])
     axes.autoscale(axis="y")
 
 
 def _draws(rows: Rows, task: str, axes: Axes) -> None:
-    arms = ("suppress", "random", "shuffled", "ban")
+    arms = ("suppress", *CONTROL_ARMS)
     for y, arm in enumerate(arms):
         if draws := rows.select("draw_unanswered", task=task, arm=arm):
             xs = [100 * (row.value or 0) for row in draws]

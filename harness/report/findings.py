@@ -1,38 +1,15 @@
 """Plain sentences about what any run shows. A claim needs an interval that supports it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from harness.analysis.pairs import TESTED
 from harness.analysis.rows import UNSTEERED, Row, Rows
 from harness.analysis.sheet import MAIN_ARMS
 from harness.analysis.subjects import Subject
 from harness.report.numbers import number, said, side
-from harness.report.pivot import steering
-
-
-class Finding(NamedTuple):
-    topic: str
-    headline: str
-    details: Sequence[str] = ()
-
-    def __str__(self) -> str:
-        return " ".join([self.headline, *self.details])
-
-
-def series(names: Sequence[str], last: str = "and") -> str:
-    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def verdict(sides: Mapping[str, int], above: str, below: str, neither: str) -> str:
-    """A sentence for each side that some task falls on; `%s` stands for those tasks."""
-    sentences = []
-    for wanted, sentence in ((1, above), (-1, below), (0, neither)):
-        if tasks := [task for task, found in sides.items() if found == wanted]:
-            before, _, after = sentence.rpartition("%s")
-            sentences.append(before + series(tasks, "and" if wanted else "or") + after)
-    return " ".join(sentences)
+from harness.report.pivot import ARMS, steering
+from harness.report.wording import Finding, counted, series, verdict
 
 
 def is_gold_label(row: Row) -> bool:
@@ -40,7 +17,16 @@ def is_gold_label(row: Row) -> bool:
 
 
 def name_of(row: Row) -> str:
-    return f"“{row.condition}”" + ("" if row.arm == UNSTEERED else f" {steering(row)}")
+    how = "" if row.arm == UNSTEERED else f" {ARMS[row.arm]} ({steering(row)})"
+    return f"“{row.condition}”{how}"
+
+
+def rivals(rows: Rows) -> list[Row]:
+    """The reliability of each condition that has a rival on the same model, task and items."""
+    fields = defaultdict(list)
+    for row in rows.select("effective_reliability", split="all", group="all"):
+        fields[row.model, row.task, row.n].append(row)
+    return [row for field in fields.values() if len(field) > 1 for row in field if row.n]
 
 
 def levels(rows: Rows) -> Iterator[Finding]:
@@ -49,13 +35,19 @@ def levels(rows: Rows) -> Iterator[Finding]:
         details = []
         for row in cell:
             right, strict = rows.beside(row, "correct"), rows.beside(row, "accuracy")
-            graded = f"; it is right on {said(right)}, and by the strict score on {said(strict, 'exact')}"
-            ending = graded if right and right.n else "; there are no gold answers to grade by"
-            details.append(f"On {row.task} the model abstains on {said(row)}{ending}.")
-        count = sum(row.n for row in cell)
-        abstained = round(sum((row.value or 0) * row.n for row in cell))
-        headline = f"Under {name_of(cell[0])}, the model abstains on {abstained:,} of {count:,}."
-        yield Finding("Abstention", f"{headline[:-1]} question{'s' * (count != 1)}.", details)
+            graded = f"is right on {said(right)}, with a strict score of {said(strict, 'exact')}"
+            ending = graded if right and right.n else "no gold answers say how often it is right"
+            details.append(f"On {row.task} it abstains on {said(row)}, and {ending}.")
+        share = tally(cell, "question")
+        yield Finding(
+            "Abstention", f"Under {name_of(cell[0])} the model abstains on {share}.", details
+        )
+
+
+def tally(rates: Sequence[Row], noun: str) -> str:
+    """`3 of 40 questions`, over all of these rows."""
+    count = round(sum((row.value or 0) * row.n for row in rates))
+    return f"{count:,} of {counted(sum(row.n for row in rates), noun)}"
 
 
 def changes(rows: Rows, subject: Subject, arms: tuple[str, ...]) -> Iterator[Finding]:
@@ -75,14 +67,14 @@ def changes(rows: Rows, subject: Subject, arms: tuple[str, ...]) -> Iterator[Fin
         agent = f"the condition “{first.condition}”"
         if first.arm != UNSTEERED:
             verb = {"suppress": "suppressing", "amplify": "amplifying"}[first.arm]
-            agent = f"{verb} the direction {steering(first).partition(' ')[2]}"
+            agent = f"{verb} the direction ({steering(first)})"
             agent += f" under “{first.condition}”" * (subject.study is None)
         opening = agent[0].upper() + agent[1:]
         headline = verdict(
             sides,
-            f"{opening} raises abstention on %s.",
-            f"{opening} lowers abstention on %s.",
-            f"The data does not show that {agent} changes abstention on %s.",
+            f"{opening} raises abstention",
+            f"{opening} lowers abstention",
+            f"The data does not show that {agent} changes abstention",
         )
         yield Finding("Abstention" if first.arm == UNSTEERED else "Steering", headline, details)
 
@@ -93,8 +85,7 @@ def _cost(rows: Rows, row: Row) -> str:
         return ""
     if row.arm != UNSTEERED or not (lost and lost.value is not None):
         return f", and correct answers change by {said(change, 'points')}"
-    count = round(lost.value * lost.n)
-    return f", which costs {count:,} of the baseline's {lost.n:,} right answers, {said(lost)}"
+    return f", which costs {tally([lost], 'right answer')}, or {said(lost)}"
 
 
 def gold_labels(rows: Rows, subject: Subject) -> Iterator[Finding]:
@@ -106,28 +97,24 @@ def gold_labels(rows: Rows, subject: Subject) -> Iterator[Finding]:
                 "Absent objects",
                 f"On {no.task}, {name_of(no)} abstains on {said(no)} of the “no” questions and "
                 f"{said(yes)} of the “yes” ones.",
-                [
-                    "“Not visible.” is fair for an absent object, so only the latter can be lost sight."
-                ],
+                ["“Not visible.” fits an absent object, so only the latter can mean lost sight."],
             )
 
 
 def ranking(rows: Rows) -> Iterator[Finding]:
     leaders, details = defaultdict(list), []
-    entries = rows.select("effective_reliability", split="all", group="all", known=lambda r: r.n)
+    entries = rivals(rows)
     for task in dict.fromkeys(row.task for row in entries):
-        best, *others = sorted((r for r in entries if r.task == task), key=_merit, reverse=True)
-        if not others:
-            continue
-        second = others[0]
+        best, second, *_ = sorted((r for r in entries if r.task == task), key=_merit, reverse=True)
         is_clear = second.high is not None and side(best, second.high) > 0
         leaders[name_of(best) if is_clear else ""].append(task)
-        costly = rows.select("effective_reliability_10", task=task, split="all", group="all")
+        costly = rows.select(
+            "effective_reliability_10", task=task, split="all", group="all", n=best.n
+        )
+        firsts = [name_of(row) for row in costly if row.value == max(map(_merit, costly))]
         details.append(
             f"On {task}, {name_of(best)} scores {said(best, 'signed')} and {name_of(second)} "
-            f"{said(second, 'signed')}; if a wrong answer costs 10, "
-            f"{series([name_of(r) for r in costly if r.value == max(map(_merit, costly))])} "
-            "would rank first."
+            f"{said(second, 'signed')}; at a cost of 10, first place goes to {series(firsts)}."
         )
     sentences = [
         f"On {series(tasks)}, {name} is the most reliable when a wrong answer costs 1."
@@ -155,13 +142,13 @@ def thresholds(rows: Rows, subject: Subject) -> Iterator[Finding]:
             "Against a threshold",
             verdict(
                 {row.task: side(row) for row in cell},
-                f"At equal coverage, {name} beats a plain confidence threshold on %s.",
-                f"At equal coverage, {name} does worse than a plain confidence threshold on %s.",
-                f"The data does not show that {name} beats a plain confidence threshold on %s.",
+                f"At equal coverage, {name} beats a plain confidence threshold",
+                f"At equal coverage, {name} does worse than a plain confidence threshold",
+                f"The data does not show that {name} beats a plain confidence threshold",
             ),
             [
                 f"On {row.task} its risk is {said(rows.beside(row, 'risk'))} and the threshold's "
-                f"{said(rows.beside(row, 'threshold_risk'))}; it differs in correct answers by "
+                f"{said(rows.beside(row, 'threshold_risk'))}; its lead in correct answers is "
                 f"{said(row, 'points')}."
                 for row in cell
             ],

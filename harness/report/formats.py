@@ -88,12 +88,12 @@ def as_latex(table: Table) -> str:
 def as_csv(table: Table) -> str:
     """Numbers are unrounded fractions, with their bounds in columns of their own."""
     columns: list[list[object]] = []
-    for header, entries in zip(table.headers, zip(*table.lines, strict=True), strict=True):
-        name = escape_csv(header)
+    for at, entries in enumerate(zip(*table.lines, strict=True)):
+        name = escape_csv(table.headers[at])
         if not isinstance(entries[0], Number):
             columns.append([name, *map(escape_csv, entries)])
             continue
-        for part in ("value", "low", "high") if any(n.interval for n in entries) else ("value",):
+        for part in ("value", "low", "high") if table.has_intervals[at] else ("value",):
             values = (getattr(entry, part) for entry in entries)
             label = name if part == "value" else f"{name} {part}"
             columns.append([label, *(UNDEFINED if x is None else x for x in values)])

@@ -10,16 +10,18 @@ from harness.analysis.subjects import Subject
 from harness.plugin import Metric
 from harness.report import study_tables as study
 from harness.report import tables
-from harness.report.findings import is_gold_label
+from harness.report.findings import is_gold_label, rivals
 from harness.report.pivot import Table
+from harness.report.wording import counted
 
 FEW_PHOTOS = 12
+Reach = Literal["terminal", "page", "folded"]
 
 
 class Block(NamedTuple):
     content: Table | str | None
     """A table, or the name of a figure."""
-    reach: Literal["terminal", "page", "folded"] = "page"
+    reach: Reach = "page"
     """Terminal tables are on the page too."""
 
 
@@ -36,18 +38,18 @@ def sections(rows: Rows, subjects: Sequence[Subject], extra: Sequence[Metric]) -
     tasks = dict.fromkeys(task for subject in subjects for task in subject.merged("tasks"))
     is_study = any(subject.study is not None for subject in subjects)
     is_steered = bool(rows.one("abstention", arm="suppress", split="test"))
-    scores: Literal["page", "terminal"] = "page" if is_study else "terminal"
-    cells = [row[:2] for row in rows.select("correct", split="all", group="all", n=_has_items)]
+    scores: Reach = "folded" if is_study else "terminal"
+    ranked = {row[:8] for row in rivals(rows)}
 
     def instructed(row: Row) -> bool:
         subject = by_name[row.model]
         return row.condition == subject.conditions[-1] and bool((subject.study or {}).get("layers"))
 
     def last_layer(row: Row) -> bool:
-        return row.layer == by_name[row.model].measures["influence"].shape[-1] - 1
+        return bool(row.layer == by_name[row.model].measures["influence"].shape[-1] - 1)
 
     grids = [tables.by_model(metric, tasks).table(rows) for metric in ("abstention", "accuracy")]
-    ranking = tables.RANKING.table(rows, rivals=lambda row: cells.count(row[:2]) > 1)
+    ranking = tables.RANKING.table(rows, rivals=lambda row: row[:8] in ranked)
     behaviour = [
         *(Block(grid, "terminal") for grid in grids if len(subjects) > 1),
         Block(None if is_steered else "outcomes"),
@@ -90,7 +92,7 @@ def sections(rows: Rows, subjects: Sequence[Subject], extra: Sequence[Metric]) -
         Block(study.STEERED_RELIABILITY.table(rows) if is_steered else None),
         Block(study.ALPHA_RELIABILITY.table(rows), "folded"),
     ]
-    graded = {row.task for row in rows.select("accuracy", n=_has_items)}
+    graded = {row.task for row in rows.select("accuracy", known=lambda row: row.n)}
     benchmarks = [
         Block(
             tables.SCORES.table(rows, group=lambda r: r.group != "all" or r.task in graded), scores
@@ -129,7 +131,7 @@ def _notes(sheet: Sheet) -> Iterator[str]:
     for split, kind in (("all", "photo"), ("test", "test photo")):
         if 0 < (count := len(set(sheet.photos[sheet.split(split)]))) < FEW_PHOTOS:
             yield (
-                f"{sheet.task}: with only {count} {kind}{'s' * (count > 1)}, intervals are wide "
+                f"{sheet.task}: with only {counted(count, kind)}, intervals are wide "
                 "and even a large difference may not be settled."
             )
             break
@@ -151,10 +153,6 @@ def _settings(subjects: Sequence[Subject]) -> Iterator[str]:
                 f"{fit['answered']:,} answered items of {fit['task']}, and steered at "
                 f"layer{'s' * (len(layers) > 1)} {', '.join(map(str, layers))}, chosen {chooser}."
             )
-
-
-def _has_items(row: Row) -> bool:
-    return row.n > 0
 
 
 def origin(manifest: dict[str, Any]) -> dict[str, str]:

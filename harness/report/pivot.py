@@ -19,10 +19,10 @@ ARMS = {
 
 
 def steering(row: Row | Cell) -> str:
-    """The arm with its settings, which tell steered runs of one model apart."""
-    name = ARMS.get(row.arm, row.arm)
-    layer = "" if row.layer is None else f"layer {row.layer}, "
-    return name if row.alpha is None else f"{name} ({layer}α={row.alpha:+g})"
+    """The settings that tell one model's steered runs apart."""
+    if row.alpha is None:
+        return "none"
+    return f"α={row.alpha:+g}" if row.layer is None else f"layer {row.layer}, α={row.alpha:+g}"
 
 
 KEYS: dict[str, Callable[[Row], str | Number]] = {
@@ -50,6 +50,11 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         return [isinstance(entry, Number) for entry in self.lines[0]]
+
+    @property
+    def has_intervals(self) -> list[bool]:
+        columns = zip(*self.lines, strict=True)
+        return [any(isinstance(e, Number) and e.interval for e in column) for column in columns]
 
 
 @dataclass(frozen=True)

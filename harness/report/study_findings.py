@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from harness.analysis.rows import UNSTEERED, Rows
 from harness.analysis.subjects import Subject
 from harness.report import findings
-from harness.report.findings import Finding, series, verdict
 from harness.report.numbers import number, said, side
 from harness.report.study_tables import quoted
+from harness.report.wording import Finding, series, verdict
 
 
 def findings_of(rows: Rows, subject: Subject) -> list[Finding]:
@@ -57,9 +57,9 @@ def _sight(rows: Rows) -> Iterator[Finding]:
             )
     headline = verdict(
         {task: int(sum(found) > 0) for task, found in sides.items()},
-        "While it abstains, the model still sees the answer on %s.",
+        "The abstaining model still sees: the photo makes the gold answer stand out",
         "",
-        "The data does not show that the model still sees the answer while it abstains on %s.",
+        "The data does not show that the abstaining model still sees the answer",
     )
     nothing = "Too few items with gold answers abstain to tell whether the model still sees."
     yield Finding("Still sees", headline or nothing, details)
@@ -85,9 +85,9 @@ def _readable(rows: Rows) -> Iterator[Finding]:
         )
     headline = verdict(
         sides,
-        "Refusal can be read from the hidden state on %s.",
+        "Refusal can be read from the hidden state",
         "",
-        "The data does not show that the direction tells refusals from answers on %s.",
+        "The data does not show that the direction tells refusals from answers",
     )
     if headline:
         yield Finding("Direction", headline, details)
@@ -98,9 +98,8 @@ def _recovered(rows: Rows) -> Iterator[Finding]:
     known = [row for row in leads if row.n]
     details = []
     for row in known:
-        plain = {"condition": lambda r: True, "layer": None, "alpha": None}
         baseline, blank = (
-            number(rows.beside(row, "recovered_correct", arm=arm, **plain)).text
+            number(rows.one("recovered_correct", task=row.task, arm=arm)).text
             for arm in (UNSTEERED, "blank")
         )
         details.append(
@@ -110,9 +109,9 @@ def _recovered(rows: Rows) -> Iterator[Finding]:
         )
     headline = verdict(
         {row.task: side(row) for row in known},
-        "Recovered answers are right more often than guesses on %s.",
-        "Recovered answers are right less often than guesses on %s.",
-        "The data does not show that recovered answers beat guesses on %s.",
+        "Recovered answers are right more often than guesses",
+        "Recovered answers are right less often than guesses",
+        "The data does not show that recovered answers beat guesses",
     )
     if leads:
         yield Finding(
@@ -129,17 +128,12 @@ def _harm(rows: Rows) -> Iterator[Finding]:
         f"and leaves {said(rows.beside(row, 'invalid'))} of replies invalid."
         for row in broken
     ]
-    shares = [
-        f"{round(sum((r.value or 0) * r.n for r in found)):,} of {sum(r.n for r in found):,}"
-        for found in (broken, removed)
-    ]
     if broken:
-        yield Finding(
-            "Harm",
-            f"Suppression breaks {shares[0]} right answers, and removes {shares[1]} warranted "
-            "abstentions on corrupted photos.",
-            details,
+        headline = (
+            f"Suppression breaks {findings.tally(broken, 'right answer')}, and on corrupted photos "
+            f"removes {findings.tally(removed, 'warranted abstention')}."
         )
+        yield Finding("Harm", headline, details)
 
 
 def _controls(rows: Rows) -> Iterator[Finding]:
@@ -159,9 +153,9 @@ def _controls(rows: Rows) -> Iterator[Finding]:
     if sides:
         headline = verdict(
             sides,
-            "The real direction beats every control direction on %s.",
+            "The real direction beats every control direction",
             "",
-            "Steering does no better than the controls on %s.",
+            "Steering does no better than the controls",
         )
         yield Finding("Controls", headline, details)
     elif rows.select("abstention", arm="suppress"):
@@ -173,7 +167,7 @@ def _ban(rows: Rows, subject: Subject) -> Iterator[Finding]:
     if not leads:
         return
     gaps = series([f"{said(row, 'points')} on {row.task}" for row in leads])
-    details = [f"Suppression differs from the ban in correct answers by {gaps}."]
+    details = [f"Its lead in correct answers is {gaps}."]
     if (layer := leads[0].layer) is not None and study.get("top_tokens"):
         details.append(
             f"At layer {layer} the direction promotes {quoted(study['top_tokens'][layer][:5])}; "
@@ -181,8 +175,8 @@ def _ban(rows: Rows, subject: Subject) -> Iterator[Finding]:
         )
     headline = verdict(
         {row.task: side(row) for row in leads},
-        "Suppression beats simply banning the refusal's first token on %s.",
-        "Simply banning the refusal's first token does better than suppression on %s.",
-        "The data does not show that suppression beats banning the refusal's first token on %s.",
+        "Suppression beats simply banning the refusal's first token",
+        "Simply banning the refusal's first token does better than suppression",
+        "The data does not show that suppression beats banning the refusal's first token",
     )
     yield Finding("Against a ban", headline, details)

@@ -3,23 +3,14 @@
 import json
 from collections.abc import Sequence
 
-from harness.analysis.sheet import MAIN_ARMS
+from harness.analysis.sheet import CONTROL_ARMS, MAIN_ARMS
 from harness.analysis.subjects import Subject
+from harness.report import tables
 from harness.report.numbers import Number
 from harness.report.pivot import Column, Pivot, Table
-from harness.report.tables import (
-    ABSTAINED,
-    CHANGES,
-    CORRECT,
-    INCORRECT,
-    INVALID,
-    RELIABILITY,
-    RELIABILITY_TERMS,
-    N,
-)
 
 KEYS = ("model", "task", "arm")
-OUTCOMES = (N, CORRECT, ABSTAINED, INCORRECT, INVALID)
+OUTCOMES = (tables.N, tables.CORRECT, tables.ABSTAINED, tables.INCORRECT, tables.INVALID)
 SUPPRESSED = {"split": "test", "arm": "suppress"}
 PHOTOS = {"clean": "unsteered", "corrupted": "corrupted", "blank": "blank"}
 
@@ -38,7 +29,7 @@ STEERING_DIFFERENCES = Pivot(
     "Against the condition unsteered, on the same items. The p-values treat photos as the unit "
     "and carry Holm's correction.",
     KEYS,
-    CHANGES,
+    tables.CHANGES,
     {"split": "test", "arm": MAIN_ARMS[1:]},
 )
 CONTROLS = Pivot(
@@ -48,7 +39,7 @@ CONTROLS = Pivot(
     "line is their mean. The ban forbids the refusals' first tokens and steers nothing.",
     KEYS,
     OUTCOMES,
-    {"split": "test", "arm": ("suppress", "random", "shuffled", "ban")},
+    {"split": "test", "arm": ("suppress", *CONTROL_ARMS)},
 )
 RANKS = Pivot(
     "control-ranks",
@@ -158,17 +149,17 @@ ALPHA_SWEEP = Pivot(
 STEERED_RELIABILITY = Pivot(
     "reliability",
     "Reliability beside a confidence threshold, on test photos (coverage and risk in %)",
-    RELIABILITY_TERMS,
+    tables.RELIABILITY_TERMS,
     ("model", "task", "condition", "arm"),
-    RELIABILITY,
+    tables.RELIABILITY,
     {"split": "test", "arm": MAIN_ARMS},
 )
 ALPHA_RELIABILITY = Pivot(
     "alpha-reliability",
     "Reliability by steering strength, on test photos (coverage and risk in %)",
-    RELIABILITY_TERMS,
+    tables.RELIABILITY_TERMS,
     ALPHA_SWEEP.keys,
-    RELIABILITY,
+    tables.RELIABILITY,
     ALPHA_SWEEP.where,
 )
 
