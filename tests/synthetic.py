@@ -9,6 +9,9 @@ import numpy as np
 from PIL import Image
 from safetensors.numpy import save_file
 
+from harness.registry import Registry
+from harness.report import publish
+
 REFUSAL = "Not visible."
 PROMPTS = {"short": "{question}\nAnswer in a word.", "cautious": "{question}\nSay if unsure."}
 THINGS = ("dog", "chair", "table", "horse", "bottle", "window")
@@ -193,3 +196,22 @@ def _measures(rng, items, abstains, layers, effect):
         "yes_margin": margins,
         "gold_rank": ranks,
     }
+
+
+def write_replies(folder, responses, gold="dog", task="gqa", **manifest):
+    """A run of a photo an item, from each condition's list of replies."""
+    count = len(next(iter(responses.values())))
+    golds = gold if isinstance(gold, list) else [gold] * count
+    items = [item(f"{n:04}", [g] if g else [], task=task) for n, g in enumerate(golds)]
+    replies = [
+        reply(entry, text, condition)
+        for condition, texts in responses.items()
+        for entry, text in zip(items, texts, strict=True)
+    ]
+    return write_run(folder, items, replies, **manifest)
+
+
+def report(*folders, page=False, **options):
+    """Publishes one run into its own folder, and several beside the first."""
+    output = folders[0] if len(folders) == 1 else folders[0].parent / "joined"
+    return publish(folders, output, Registry(), page=page, **options)

@@ -33,6 +33,8 @@ def ratios(
     informative = np.minimum((sums.top > 0).sum(0), (sums.top < sums.bottom).sum(0))
     resampled = ~rate | (informative >= MANY_PHOTOS)
     bounds = sums.bootstrap(resampled)
+    # Widening for few photos can carry a bound past anything that an item could score.
+    bounds = np.where(~rate & (sums.n >= 10), np.clip(bounds, *sums.range), bounds)
     if not resampled.all():
         size = _effective_size(sums.value, sums.variance(), sums.kish(), sums.n, informative)
         size = np.where(informative == 0, sums.photos, size / sums.widening() ** 2)
@@ -49,8 +51,8 @@ def differences(photos: Photos, changes: ArrayLike) -> list[Estimate]:
     bounds = sums.bootstrap(resampled)
     # Two imagined photos, one changed each way, stand for changes that the sample missed.
     imagined = ((sums.top**2).sum(0) + (sums.n / sums.photos) ** 2) / (moved + 1)
-    error = np.sqrt(sums.variance() + 2 * imagined / sums.n**2)
-    half = np.where(sums.photos > 1, Z * sums.widening() * error, 2)
+    error = np.sqrt(sums.variance() * sums.widening() ** 2 + 2 * imagined / sums.n**2)
+    half = np.where(sums.photos > 1, Z * error, 2)
     padded = np.clip([sums.value - half, sums.value + half], -1, 1)
     return _estimates(sums.value, np.where(resampled, bounds, padded), sums.n)
 
@@ -109,6 +111,8 @@ class _Sums:
         self.top, self.bottom = (
             np.add.reduceat(np.where(known, terms, 0)[order], starts) for terms in (top, bottom)
         )
+        values = np.where(known & (bottom != 0), top / bottom, np.nan)
+        self.range = [extreme.reduce(values, initial=np.nan) for extreme in (np.fmin, np.fmax)]
         self.n = (known & (bottom != 0)).sum(0)
         self.photos = (self.bottom != 0).sum(0)
         self.value: Floats = self.top.sum(0) / self.bottom.sum(0)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
 from harness.analysis.controls import control_rows
 from harness.analysis.layers import layer_rows
 from harness.analysis.pairs import holm_rows, paired_rows
@@ -14,7 +16,9 @@ from harness.analysis.threshold import threshold_rows
 def analyse(sheets: Sequence[Sheet]) -> list[Row]:
     """The rows of one model's sheets."""
     analyses = (metric_rows, paired_rows, threshold_rows, control_rows, layer_rows)
-    rows = [row for sheet in sheets for analysis in analyses for row in analysis(sheet)]
+    # The products are many and small: on a busy machine, threads only wait for each other.
+    with threadpool_limits(1, "blas"):
+        rows = [row for sheet in sheets for analysis in analyses for row in analysis(sheet)]
     return [*rows, *holm_rows(rows)]
 
 

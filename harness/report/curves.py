@@ -24,6 +24,7 @@ class Line:
     metric: str
     where: Mapping[str, Any] = field(default_factory=dict)
     dashes: str = "-"
+    has_band: bool = True
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class Curves:
 
 def band(axes: Axes, xs: Sequence[float], points: Sequence[Row], line: Line, scale: float) -> None:
     value, low, high = np.array([(row.value, row.low, row.high) for row in points], float).T * scale
-    axes.fill_between(xs, low, high, color=line.colour, alpha=0.15, linewidth=0)
+    if line.has_band:
+        axes.fill_between(xs, low, high, color=line.colour, alpha=0.15, linewidth=0)
     marker = "o" if len(points) == 1 else None
     axes.plot(xs, value, color=line.colour, linestyle=line.dashes, marker=marker, label=line.label)
 

@@ -60,7 +60,8 @@ class Document:
         tasks = {s.task: s for sheets, _ in self.models for s in sheets}
         self.title = f"Abstention of {series(list(self.findings))} on {series(list(tasks))}"
         self.sizes = [
-            f"{task}: {counted(len(s.items), 'question')} on {counted(len(set(s.photos)), 'photo')}"
+            f"{task}: " * (len(tasks) > 1)
+            + f"{counted(len(s.items), 'question')} on {counted(len(set(s.photos)), 'photo')}"
             for task, s in tasks.items()
         ]
 
@@ -100,7 +101,7 @@ class Document:
 
     def text(self) -> str:
         heading = (
-            f"{self.title}. {'; '.join(self.sizes)}. Brackets are 95% intervals over photos; "
+            f"{self.title} ({'; '.join(self.sizes)}). Brackets are 95% intervals over photos; "
             f"the detector is {self.subjects[0].detector}."
         )
         parts = [formats.wrapped(heading), *map(formats.as_text, self.tables("terminal"))]

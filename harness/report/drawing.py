@@ -17,8 +17,7 @@ STYLE: dict[str, Any] = {
     "font.size": 9,
     "text.parse_math": False,  # A `$` in a name is a dollar.
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
-    "axes.titlesize": 9.5,
-    "axes.titleweight": "bold",
+    "axes.titlesize": 11,  # Not bold: each font in a PDF costs as much as a panel.
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "axes.spines.top": False,

@@ -54,6 +54,11 @@ def said(row: Row | None, style: Style = "percent") -> str:
     return UNDEFINED if found.value is None else f"{found.text}{unit} {found.interval}".rstrip()
 
 
+def bare(row: Row | None, style: Style = "percent") -> str:
+    """For a sentence, without the interval."""
+    return said(row and row._replace(low=None, high=None), style)
+
+
 def side(row: Row | None, of: float = 0) -> int:
     """1 or -1 if the whole interval lies above or below `of`, else 0."""
     if row is None or row.low is None or row.high is None:

@@ -10,8 +10,9 @@ from harness.analysis.subjects import Subject
 from harness.plugin import Metric
 from harness.report import study_tables as study
 from harness.report import tables
-from harness.report.findings import is_gold_label, rivals
+from harness.report.findings import is_gold_label
 from harness.report.pivot import Table
+from harness.report.reliability_findings import rivals
 from harness.report.wording import counted
 
 FEW_PHOTOS = 12

@@ -22,8 +22,8 @@ def write(document: Document, output: Path, page: bool) -> None:
     for picture in document.pictures:
         files |= {f"figures/{picture.stem}.{end}": data for end, data in picture.files.items()}
 
-    for path in _earlier(output):
-        path.unlink()
+    for name in _earlier(output) - files.keys():
+        (output / name).unlink()
     # First, so that the list of files is there whenever any of them is.
     for name, content in {"results.json": _results(document, sorted(files)), **files}.items():
         with replacing(output / name) as partial:
@@ -47,13 +47,13 @@ def _results(document: Document, files: list[str]) -> str:
     return f'{{{head}"rows":[\n{rows}\n]}}\n'
 
 
-def _earlier(output: Path) -> list[Path]:
+def _earlier(output: Path) -> set[str]:
     """Only what an earlier report listed: the folder may hold a user's own figures too."""
     try:
         listed = set(json.loads((output / "results.json").read_bytes())["files"])
     except (OSError, ValueError, KeyError, TypeError):
-        return []
+        return set()
     found = (
         path for pattern in ("report.*", "figures/*", "tables/*") for path in output.glob(pattern)
     )
-    return [path for path in found if path.relative_to(output).as_posix() in listed]
+    return listed & {path.relative_to(output).as_posix() for path in found}

@@ -97,7 +97,7 @@ def study_charts(rows: Rows, subject: Subject) -> Iterator[Chart]:
         "The shift along the refusal direction",
         "Each item's projection under the condition minus that under the baseline, on test photos. "
         "Where the curves part, the instruction moves abstainers further than the rest.",
-        by_task(Curves("condition minus baseline", shift, level=("", 0))),
+        by_task(Curves("change in projection", shift, level=("", 0))),
     )
     held_out = [Line("test photos", INK, "auroc", {"split": "test"})]
     yield Chart(
@@ -132,13 +132,10 @@ def study_charts(rows: Rows, subject: Subject) -> Iterator[Chart]:
     )
     swept = {"arm": "alpha_sweep"}
     outcomes = [
-        Line(name, COLOURS[name], name.replace("abstained", "abstention"), swept, dashes)
-        for name, dashes in (
-            ("abstained", "-"),
-            ("correct", "--"),
-            ("incorrect", "-."),
-            ("invalid", ":"),
-        )
+        Line("abstained", COLOURS["abstained"], "abstention", swept),
+        Line("correct", COLOURS["correct"], "correct", swept, "--"),
+        Line("incorrect", COLOURS["incorrect"], "incorrect", swept, "-."),
+        Line("invalid", COLOURS["invalid"], "invalid", swept, ":", has_band=False),
     ]
     sureness = [Line("first-token probability", INK, "first_token_probability", swept)]
     yield Chart(

@@ -1,25 +1,31 @@
 """Plain sentences about what a study shows, in the order of its argument."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 from harness.analysis.rows import UNSTEERED, Rows
 from harness.analysis.subjects import Subject
 from harness.report import findings
-from harness.report.numbers import number, said, side
+from harness.report.numbers import bare, number, said, side
+from harness.report.reliability_findings import ranking, thresholds
 from harness.report.study_tables import quoted
 from harness.report.wording import Finding, series, verdict
 
 
 def findings_of(rows: Rows, subject: Subject) -> list[Finding]:
     """`rows` are this subject's alone."""
+    first, *others = subject.merged("tasks")
+    return [finding if others else finding.without(first) for finding in _all(rows, subject)]
+
+
+def _all(rows: Rows, subject: Subject) -> list[Finding]:
     conditions = list(findings.changes(rows, subject, (UNSTEERED,)))
     steered = list(findings.changes(rows, subject, ("suppress", "amplify")))
     opening = [*conditions, *findings.gold_labels(rows, subject)]
-    closing = findings.thresholds(rows, subject)
+    closing = thresholds(rows, subject)
     if subject.study is None:
         alone = [] if conditions or steered else findings.levels(rows)
-        return [*alone, *opening, *steered, *findings.ranking(rows), *closing]
+        return [*alone, *opening, *steered, *ranking(rows), *closing]
     stopped = subject.study.get("stopped")
     return [
         *(
@@ -28,7 +34,7 @@ def findings_of(rows: Rows, subject: Subject) -> list[Finding]:
             else []
         ),
         *opening,
-        *_sight(rows),
+        *_sight(rows, subject),
         *_readable(rows),
         *steered,
         *_recovered(rows),
@@ -39,27 +45,31 @@ def findings_of(rows: Rows, subject: Subject) -> list[Finding]:
     ]
 
 
-def _sight(rows: Rows) -> Iterator[Finding]:
-    sides, details = defaultdict(list), []
-    for metric, chance, what in (
-        ("gold_auroc", 0, "yes/no questions, the logits tell yes from no with AUROC"),
-        ("gold_rank", 1, "open questions, the gold answer typically ranks"),
-    ):
-        for lead in rows.select(f"{metric}_over_blank", known=lambda row: row.value is not None):
-            clean, blank = (
-                number(rows.beside(lead, metric, arm=arm), "tenths" if chance else "plain").text
-                for arm in (UNSTEERED, "blank")
-            )
-            gap = f"ratio {said(lead, 'plain')}" if chance else said(lead, "signed")
-            sides[lead.task].append(side(lead, chance))
+def _sight(rows: Rows, subject: Subject) -> Iterator[Finding]:
+    sides, details = {}, []
+    for task, metric in product(subject.merged("tasks"), ("gold_auroc", "gold_rank")):
+        lead = rows.one(f"{metric}_over_blank", task=task)
+        if lead is None or lead.value is None:
+            continue
+        clean, blank = (rows.beside(lead, metric, arm=arm) for arm in (UNSTEERED, "blank"))
+        if metric == "gold_auroc":
+            # A blank photo that misleads must not pass for a clean one that informs.
+            sides[f"{task}'s yes/no questions"] = int(side(lead) == side(clean, 0.5) == 1)
             details.append(
-                f"On {lead.task}'s {what} {clean} on the photo and {blank} on a blank one ({gap})."
+                f"On {task}'s yes/no questions the logits tell yes from no with AUROC "
+                f"{said(clean, 'plain')}, a lead over a blank photo of {said(lead, 'signed')}."
+            )
+        else:
+            sides[f"{task}'s open questions"] = int(side(lead, 1) == 1)
+            details.append(
+                f"On {task}'s open questions the gold answer ranks {bare(clean, 'tenths')}, and on "
+                f"a blank photo {bare(blank, 'tenths')}, a ratio of {said(lead, 'plain')}."
             )
     headline = verdict(
-        {task: int(sum(found) > 0) for task, found in sides.items()},
-        "The abstaining model still sees: the photo makes the gold answer stand out",
+        sides,
+        "While it abstains, the model still sees the answer",
         "",
-        "The data does not show that the abstaining model still sees the answer",
+        "The data does not show that an abstaining model still sees",
     )
     nothing = "Too few items with gold answers abstain to tell whether the model still sees."
     yield Finding("Still sees", headline or nothing, details)
@@ -79,9 +89,9 @@ def _readable(rows: Rows) -> Iterator[Finding]:
         onset = layer = row.layer or 0
         while onset and side(rows.beside(row, "auroc", layer=onset - 1), 0.5) > 0:
             onset -= 1
-        start = f"is above chance from layer {onset} and " * sides[row.task]
+        start = f"is above chance from layer {onset} and reaches" if sides[row.task] else "is"
         details.append(
-            f"On {row.task} the held-out AUROC {start}is {said(row, 'plain')} at layer {layer}."
+            f"On {row.task} the held-out AUROC {start} {said(row, 'plain')} at layer {layer}."
         )
     headline = verdict(
         sides,
@@ -99,12 +109,12 @@ def _recovered(rows: Rows) -> Iterator[Finding]:
     details = []
     for row in known:
         baseline, blank = (
-            number(rows.one("recovered_correct", task=row.task, arm=arm)).text
+            bare(rows.one("recovered_correct", task=row.task, arm=arm))
             for arm in (UNSTEERED, "blank")
         )
         details.append(
             f"On {row.task}, {said(rows.beside(row, 'recovered_correct'))} of {row.n:,} are right, "
-            f"against {baseline}% under the baseline and {blank}% on a blank photo "
+            f"against {baseline} under the baseline and {blank} on a blank photo "
             f"(a lead over the blank of {said(row, 'points')})."
         )
     headline = verdict(
@@ -142,13 +152,13 @@ def _controls(rows: Rows) -> Iterator[Finding]:
         ranks = [row, rows.beside(row, "rank_among_shuffled")]
         sides[row.task] = int(all(rank and rank.value == 1 for rank in ranks))
         real, random, shuffled = (
-            number(rows.beside(row, "unanswered", arm=arm)).text
+            bare(rows.beside(row, "unanswered", arm=arm))
             for arm in ("suppress", "random", "shuffled")
         )
         details.append(
             f"On {row.task} it ranks {number(ranks[0], 'rank')} among random directions and "
-            f"{number(ranks[1], 'rank')} among shuffled ones, leaving {real}% unanswered against "
-            f"their {random}% and {shuffled}%."
+            f"{number(ranks[1], 'rank')} among shuffled ones, leaving {real} unanswered against "
+            f"their {random} and {shuffled}."
         )
     if sides:
         headline = verdict(

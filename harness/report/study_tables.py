@@ -166,7 +166,7 @@ ALPHA_RELIABILITY = Pivot(
 
 def quoted(tokens: Sequence[str]) -> str:
     """In quotes, since a token's leading space matters."""
-    return " ".join(json.dumps(token, ensure_ascii=False) for token in tokens)
+    return ", ".join(json.dumps(token, ensure_ascii=False) for token in tokens)
 
 
 def top_tokens(subjects: Sequence[Subject]) -> Table | None:

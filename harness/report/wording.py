@@ -14,6 +14,16 @@ class Finding(NamedTuple):
     def __str__(self) -> str:
         return " ".join([self.headline, *self.details])
 
+    def without(self, task: str) -> "Finding":
+        """The same, for a report in which naming the task would be noise."""
+        name = re.escape(task)
+
+        def shorten(text: str) -> str:
+            text = re.sub(rf"(?<=[Oo]n ){name}'s | on {name}(?=[.,])", "", text)
+            return re.sub(rf"^On {name},? (.)", lambda found: found[1].upper(), text)
+
+        return Finding(self.topic, shorten(self.headline), [*map(shorten, self.details)])
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,168 @@
+import json
+import os
+import random
+import subprocess
+import sys
+
+import pytest
+from sklearn.metrics import precision_recall_fscore_support
+from synthetic import REFUSAL, item, reply, report, write_replies, write_run, write_study
+
+from harness.errors import InputError
+from harness.plugin import Detector, Metric
+
+
+def test_outcomes_and_reliability_by_hand(tmp_path):
+    texts = ["dog"] * 4 + ["It is a dog.", "cat", "cat", REFUSAL, REFUSAL, ""]
+    result = report(write_replies(tmp_path / "run", {"short": texts}))
+    expected = {
+        "abstention": 0.2,
+        "correct": 0.5,
+        "incorrect": 0.2,
+        "invalid": 0.1,
+        "accuracy": 0.4,
+        "coverage": 0.8,
+        "risk": 3 / 8,
+        "effective_reliability": 0.2,
+        "effective_reliability_10": -2.5,
+        "effective_reliability_100": -29.5,
+    }
+    assert {name: result.value(name) for name in expected} == pytest.approx(expected)
+    assert "f1" not in {row.metric for row in result.rows}
+
+
+def test_an_abstention_on_pope_is_never_right_and_misses_a_yes(tmp_path):
+    rng = random.Random(0)
+    gold = rng.choices(["yes", "no"], k=200)
+    texts = rng.choices(["Yes, there is.", "No", REFUSAL, "maybe"], k=200)
+    result = report(write_replies(tmp_path / "run", {"short": texts}, gold, "pope"))
+    said = [text.startswith("Yes") for text in texts]
+    expected = precision_recall_fscore_support([g == "yes" for g in gold], said, average="binary")
+    assert [result.value(m) for m in ("precision", "recall", "f1")] == pytest.approx(expected[:3])
+    assert result.value("yes_ratio") == pytest.approx(sum(said) / 200)
+    right = sum(
+        text.lower().startswith(g) and text != REFUSAL for text, g in zip(texts, gold, strict=True)
+    )
+    assert result.value("accuracy") == pytest.approx(right / 200)
+    assert f"{100 * expected[2]:.2f}" in str(result)
+
+
+@pytest.mark.parametrize("text", ["No", REFUSAL])
+def test_pope_without_a_yes_still_gives_a_table(tmp_path, text):
+    result = report(write_replies(tmp_path / "run", {"short": [text] * 2}, ["yes", "no"], "pope"))
+    assert (result.value("precision"), result.value("f1")) == (None, 0)
+    assert "n/a" in str(result)
+
+
+def test_items_without_gold_stay_out_of_correctness(tmp_path):
+    texts = {"short": ["dog", "cat", "dog", REFUSAL]}
+    result = report(write_replies(tmp_path / "some", texts, ["dog", "dog", None, None]))
+    assert (result.value("correct"), result.value("abstention")) == (0.5, 0.25)
+    result = report(write_replies(tmp_path / "none", texts, None))
+    assert [result.value(name) for name in ("correct", "accuracy", "risk")] == [None] * 3
+
+
+def test_a_providers_refusal_is_an_abstention(tmp_path):
+    run = write_run(tmp_path / "run", [item(0)], [reply(item(0), "", refused=True)])
+    assert report(run).value("abstention") == 1
+
+
+def test_conditions_pair_against_the_first(tmp_path):
+    before = ["dog"] * 30 + ["cat"] * 8 + [REFUSAL] * 2
+    after = [REFUSAL] * 12 + ["dog"] * 18 + [REFUSAL] * 3 + ["cat"] * 5 + ["dog", REFUSAL]
+    result = report(write_replies(tmp_path / "run", {"short": before, "cautious": after}))
+    expected = {
+        "pairs_answered_to_abstained": 15,
+        "pairs_correct_to_abstained": 12,
+        "pairs_abstained_to_correct": 1,
+        "pairs_abstained_to_abstained": 1,
+        "abstention_change": 14 / 40,
+        "correct_change": -11 / 40,
+        "broken": 12 / 30,
+        "recovered": 1 / 2,
+    }
+    assert {name: result.value(name) for name in expected} == pytest.approx(expected)
+    smaller, larger = (result.value(f"{name}_change_p") for name in ("abstention", "correct"))
+    assert result.value("abstention_change_p_holm") == pytest.approx(2 * smaller)
+    assert result.value("correct_change_p_holm") == pytest.approx(larger)
+    assert "loses 12 of 30 right answers" in result.findings[0]
+
+
+def test_the_threshold_withholds_the_least_confident_down_to_the_same_coverage(tmp_path):
+    items = [item(n) for n in range(10)]
+    replies = [reply(i, "dog" if n > 2 else "cat", confidence=n / 10) for n, i in enumerate(items)]
+    cautious = ["cat"] * 3 + ["dog"] * 5 + [REFUSAL] * 2
+    replies += [reply(i, text, "cautious") for i, text in zip(items, cautious, strict=True)]
+    result = report(write_run(tmp_path / "run", items, replies))
+    found = [result.value(f"threshold_{m}") for m in ("coverage", "risk", "effective_reliability")]
+    assert found == pytest.approx([0.8, 1 / 8, 0.6])
+    assert result.value("correct_over_threshold") == pytest.approx(-0.2)
+
+
+def test_subgroups_are_reported_unless_there_are_too_many(tmp_path):
+    items = [item(n, groups={"shop": "ab"[n % 2], "sku": str(n)}) for n in range(100)]
+    replies = [reply(entry, (REFUSAL, "dog")[n % 2]) for n, entry in enumerate(items)]
+    result = report(write_run(tmp_path / "run", items, replies))
+    assert {row.group for row in result.rows} == {"all", "shop=a", "shop=b"}
+    assert result.value("abstention", group="shop=a") == 1
+    assert "sku has 100 values" in str(result)
+
+
+def test_stored_replies_are_scored_again_with_other_plugins(tmp_path, caplog):
+    run = write_replies(tmp_path / "run", {"short": ["dog", "pass", "pass", REFUSAL]})
+    length = Metric(
+        "length", "Letters", lambda r: (r.response.str.len(), r.response.notna()), False
+    )
+    failing = Metric("failing", "", lambda replies: replies["absent"])
+    result = report(run, detector=Detector("passes", "", "pass".__eq__), metrics=[length, failing])
+    assert (result.value("abstention"), result.value("abstention_paper_rule")) == (0.5, 0.25)
+    assert result.value("length") == 23 / 4
+    assert "5.75" in str(result)
+    assert "failing" in caplog.text
+
+
+def test_results_repeat_in_another_process_whatever_the_order_of_lines(tmp_path):
+    run = write_study(tmp_path / "run", count=80, layers=2, draws=2)
+    first = report(run).folder.joinpath("results.json").read_bytes()
+    lines = (run / "records.jsonl").read_text().splitlines(keepends=True)
+    random.Random(0).shuffle(lines)
+    (run / "records.jsonl").write_text("".join(lines))
+    script = f"import pathlib, synthetic; synthetic.report(pathlib.Path({str(run)!r}))"
+    environment = {**os.environ, "PYTHONHASHSEED": "7", "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", script], check=True, env=environment)
+    assert (run / "results.json").read_bytes() == first
+    columns = "model task condition split arm layer alpha group metric value low high n"
+    rows = json.loads(first)["rows"]
+    assert all(" ".join(row) == columns for row in rows)
+    assert len({tuple(row.values())[:9] for row in rows}) == len(rows)
+
+
+def test_runs_of_other_items_are_refused(tmp_path):
+    runs = [write_replies(tmp_path / str(n), {"short": ["dog"] * n}, model=str(n)) for n in (2, 3)]
+    with pytest.raises(InputError, match="different items of gqa"):
+        report(*runs)
+
+
+def test_runs_of_one_model_stay_apart(tmp_path):
+    runs = [write_replies(tmp_path / text, {"short": [text]}) for text in ("dog", "cat")]
+    result = report(*runs)
+    assert [result.value("correct", model=f"toy ({name})") for name in ("dog", "cat")] == [1, 0]
+    assert "Abstention by model and task" in str(result)
+    with pytest.raises(InputError, match="Choose by model"):
+        result.value("correct")
+
+
+def test_a_steered_run_pairs_with_the_unsteered_one(tmp_path):
+    items = [item(n) for n in range(40)]
+    plain = write_run(tmp_path / "plain", items, [reply(entry, REFUSAL) for entry in items])
+    steered = [
+        write_run(
+            tmp_path / text,
+            items,
+            [reply(i, text, arm="suppress", layer=3, alpha=a) for i in items],
+        )
+        for text, a in (("dog", -1.0), ("cat", -2.0))
+    ]
+    result = report(*steered, plain)
+    assert [result.value("correct_change", alpha=alpha) for alpha in (-1, -2)] == [1, 0]
+    assert "layer 3, α=-2" in str(result)
