@@ -85,7 +85,7 @@ def test_conditions_pair_against_the_first(tmp_path):
     smaller, larger = (result.value(f"{name}_change_p") for name in ("abstention", "correct"))
     assert result.value("abstention_change_p_holm") == pytest.approx(2 * smaller)
     assert result.value("correct_change_p_holm") == pytest.approx(larger)
-    assert "loses 12 of 30 right answers" in result.findings[0]
+    assert "12 of 30 right answers are lost" in result.findings[0]
 
 
 def test_the_threshold_withholds_the_least_confident_down_to_the_same_coverage(tmp_path):
@@ -150,6 +150,11 @@ def test_runs_of_one_model_stay_apart(tmp_path):
     assert "Abstention by model and task" in str(result)
     with pytest.raises(InputError, match="Choose by model"):
         result.value("correct")
+
+
+def test_one_name_for_two_prompts_is_pointed_out(tmp_path):
+    runs = [write_replies(tmp_path / n, {"short": ["dog"]}, prompts={"short": n}) for n in "ab"]
+    assert "“short” is worded differently" in str(report(*runs))
 
 
 def test_a_steered_run_pairs_with_the_unsteered_one(tmp_path):

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from harness.analysis.pairs import TESTED
-from harness.analysis.rows import UNSTEERED, Row, Rows
+from harness.analysis.rows import UNSTEERED, Cell, Row, Rows
 from harness.analysis.subjects import Subject
 from harness.report.numbers import bare, number, said, side
 from harness.report.pivot import ARMS, steering
@@ -45,50 +44,63 @@ def tally(rates: Sequence[Row], noun: str) -> str:
 
 
 def changes(rows: Rows, subject: Subject, arms: tuple[str, ...]) -> Iterator[Finding]:
-    for cell in by_cell(rows.select(TESTED[0], group="all", arm=arms)):
-        first, sides, details, unsettled = cell[0], {}, [], []
+    for cell in by_cell(rows.select("abstention_change", group="all", arm=arms)):
+        first, sides, unsettled, details = cell[0], {}, [], []
+        condition = subject.conditions[0] if first.arm == UNSTEERED else first.condition
+        plain = Cell(condition)._asdict()
         for row in cell:
-            p = rows.beside(row, f"{row.metric}_p_holm")
-            sides[row.task] = side(row) if p and p.value is not None and p.value < 0.05 else 0
-            condition = subject.conditions[0] if row.arm == UNSTEERED else row.condition
-            plain = {"condition": condition, "arm": UNSTEERED, "layer": None, "alpha": None}
             before, after = (bare(rows.beside(row, "abstention", **at)) for at in (plain, {}))
-            if not sides[row.task] and abs(row.value or 0) >= LARGE_CHANGE:
+            p = number(rows.beside(row, "abstention_change_p_holm"), "p")
+            shown = side(row) if p.value is not None and p.value < 0.05 else 0
+            if shown or abs(row.value or 0) < LARGE_CHANGE:
+                sides[row.task] = shown
+            else:
                 unsettled.append(f"from {before} to {after} on {row.task}")
-                del sides[row.task]
-            doubt = "" if sides.get(row.task) else f", corrected p = {number(p, 'p')}"
+            doubt = "" if shown else f", corrected p {p}"
             details.append(
                 f"On {row.task} it goes from {before} to {after} "
-                f"({said(row, 'points')}{doubt.replace('= <', '< ')}){_cost(rows, row)}."
+                f"({said(row, 'points')}{doubt}){_cost(rows, row)}."
             )
-        agent = f"the condition “{first.condition}”"
-        if first.arm != UNSTEERED:
-            verb = {"suppress": "suppressing", "amplify": "amplifying"}[first.arm]
-            agent = f"{verb} the direction ({steering(first)})"
-            agent += f" under “{first.condition}”" * (subject.study is None)
-        opening = agent[0].upper() + agent[1:]
-        headline = verdict(
-            sides,
-            f"{opening} raises abstention",
-            f"{opening} lowers abstention",
-            f"The data does not show that {agent} changes abstention",
-        )
-        if unsettled:
-            headline = (
-                f"{headline} {opening} takes abstention {series(unsettled)}, but with these few "
-                "photos the data does not show that it would on others."
-            ).lstrip()
+        headline = _headline(_agent(first, subject), sides, unsettled)
+        rates = [rate for row in cell if (rate := rows.beside(row, "abstention"))]
+        if first.arm == UNSTEERED and {rate.value for rate in rates} in ({0}, {1}):
+            headline += f" The model abstains on {tally(rates, 'question')}."
         yield Finding("Abstention" if first.arm == UNSTEERED else "Steering", headline, details)
+
+
+def _agent(row: Row, subject: Subject) -> str:
+    if row.arm == UNSTEERED:
+        return f"the condition “{row.condition}”"
+    verb = {"suppress": "suppressing", "amplify": "amplifying"}[row.arm]
+    under = f" under “{row.condition}”" if subject.study is None else ""
+    return f"{verb} the direction ({steering(row)}){under}"
+
+
+def _headline(agent: str, sides: dict[str, int], unsettled: Sequence[str]) -> str:
+    opening = agent[0].upper() + agent[1:]
+    settled = verdict(
+        sides,
+        f"{opening} raises abstention",
+        f"{opening} lowers abstention",
+        f"The data does not show that {agent} changes abstention",
+    )
+    if not unsettled:
+        return settled
+    return (
+        f"{settled} {opening} takes abstention {series(unsettled)}, but with these few photos "
+        "the data does not show that it would on others."
+    ).lstrip()
 
 
 def _cost(rows: Rows, row: Row) -> str:
     change, lost = rows.beside(row, "correct_change"), rows.beside(row, "broken")
     if not (change and change.n):
         return ""
-    if row.arm != UNSTEERED or not (lost and lost.value is not None):
-        return f", and correct answers change by {said(change, 'points')}"
+    net = f", and correct answers change by {said(change, 'points')}"
+    if row.arm != UNSTEERED or not (lost and lost.value):
+        return net
     withheld = number(rows.beside(row, "pairs_correct_to_abstained"), "count")
-    return f", and loses {tally([lost], 'right answer')} ({said(lost)}), {withheld} by abstaining"
+    return f"{net}: {tally([lost], 'right answer')} are lost, {withheld} to abstention"
 
 
 def gold_labels(rows: Rows, subject: Subject) -> Iterator[Finding]:

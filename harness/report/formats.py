@@ -79,10 +79,10 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    def math_minus(number: Number) -> str:
-        return escape_latex(str(number).replace("-", "−"))
+    def with_signs(number: Number) -> str:
+        return re.sub("[-<]", r"$\g<0>$", str(number))
 
-    return _escaped(table, escape_latex, "latex_raw", math_minus) + "\n"
+    return _escaped(table, escape_latex, "latex_raw", with_signs) + "\n"
 
 
 def as_csv(table: Table) -> str:

@@ -1,5 +1,6 @@
 """What a report holds, in the order that it is read. The templates only lay it out."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -123,7 +124,16 @@ def sections(rows: Rows, subjects: Sequence[Subject], extra: Sequence[Metric]) -
 
 def notes(sheets: Sequence[Sheet]) -> list[str]:
     """What a reader must know before trusting the numbers."""
-    return list(dict.fromkeys(note for sheet in sheets for note in _notes(sheet)))
+    found = [note for sheet in sheets for note in _notes(sheet)]
+    texts = Counter(
+        name for name, _ in {p for s in sheets for p in s.subject.merged("prompts").items()}
+    )
+    found += [
+        f"“{name}” is worded differently in these runs."
+        for name in sorted(texts)
+        if texts[name] > 1
+    ]
+    return list(dict.fromkeys(found))
 
 
 def _notes(sheet: Sheet) -> Iterator[str]:

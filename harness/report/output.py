@@ -1,5 +1,6 @@
 """Writes a report's files, and removes those of an earlier report that it no longer has."""
 
+import gc
 import json
 from pathlib import Path
 
@@ -14,7 +15,12 @@ def write(document: Document, output: Path, page: bool) -> None:
     galleries = [Gallery(sheets) for sheets, _ in document.models]
     files: dict[str, str | bytes] = {}
     if page:
-        document.draw()
+        # Drawing makes much garbage, and each collection would walk the whole heap again.
+        gc.freeze()
+        try:
+            document.draw()
+        finally:
+            gc.unfreeze()
         files["report.html"] = document.render("page.html", examples=browser_data(galleries))
     files["report.md"] = document.render("report.md")
     for table in [*document.tables(), example_table(galleries)]:

@@ -31,8 +31,9 @@ def ranking(rows: Rows) -> Iterator[Finding]:
         )
         firsts = [name_of(row) for row in costly if row.value == max(map(_merit, costly))]
         details.append(
-            f"On {task}, {name_of(best)} scores {said(best, 'signed')} and {name_of(second)} "
-            f"{said(second, 'signed')}; at a cost of 10, first place goes to {series(firsts)}."
+            f"On {task}, effective reliability is {said(best, 'signed')} for {name_of(best)} and "
+            f"{said(second, 'signed')} for {name_of(second)}; at a cost of 10, first place goes "
+            f"to {series(firsts)}."
         )
     sentences = [
         f"On {series(tasks)}, {name} is the most reliable when a wrong answer costs 1."

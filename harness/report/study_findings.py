@@ -131,19 +131,25 @@ def _recovered(rows: Rows) -> Iterator[Finding]:
 
 def _harm(rows: Rows) -> Iterator[Finding]:
     broken = rows.select("broken", arm="suppress", group="all")
-    removed = rows.select("recovered", arm="corrupted_suppress", group="all")
-    details = [
-        f"On {row.task} it breaks {said(row)} of right answers, removes "
-        f"{said(next((r for r in removed if r.task == row.task), None))} of those abstentions, "
-        f"and leaves {said(rows.beside(row, 'invalid'))} of replies invalid."
-        for row in broken
-    ]
-    if broken:
-        headline = (
-            f"Suppression breaks {findings.tally(broken, 'right answer')}, and on corrupted photos "
-            f"removes {findings.tally(removed, 'warranted abstention')}."
+    removed = {r.task: r for r in rows.select("recovered", arm="corrupted_suppress", group="all")}
+    details = []
+    for row in broken:
+        harms = (
+            (row, "breaks {} of right answers"),
+            (removed.get(row.task), "removes {} of those abstentions"),
+            (rows.beside(row, "invalid"), "leaves {} of replies invalid"),
         )
-        yield Finding("Harm", headline, details)
+        known = [text.format(said(harm)) for harm, text in harms if harm and harm.n]
+        details.append(f"On {row.task} it {series(known)}.")
+    totals = (
+        (broken, "breaks", "right answer"),
+        (list(removed.values()), "on corrupted photos removes", "warranted abstention"),
+    )
+    known = [
+        f"{verb} {findings.tally(at, noun)}" for at, verb, noun in totals if any(r.n for r in at)
+    ]
+    if known:
+        yield Finding("Harm", f"Suppression {', and '.join(known)}.", details)
 
 
 def _controls(rows: Rows) -> Iterator[Finding]:
@@ -167,6 +173,8 @@ def _controls(rows: Rows) -> Iterator[Finding]:
             "",
             "Steering does no better than the controls",
         )
+        if any(sides.values()) and row.n < 20:
+            headline += f" With so few controls, 1 direction in {row.n} ranks first by luck."
         yield Finding("Controls", headline, details)
     elif rows.select("abstention", arm="suppress"):
         yield Finding("Controls", "No control directions were run, so any direction might do this.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from harness.plugin import Metric
+from harness.report.numbers import Style
 from harness.report.pivot import Column, Pivot
 
 KEYS = ("model", "task", "condition", "steering")
@@ -116,12 +117,13 @@ RANKING = Pivot(
 
 
 def by_model(metric: str, tasks: Iterable[str]) -> Pivot:
+    style: Style = "exact" if metric == "accuracy" else "percent"
     return Pivot(
         f"{metric}-by-model",
         f"{metric.capitalize()} by model and task (%)",
         "Every model was asked the same items.",
         ("model", "condition", "steering"),
-        [Column(task, metric, where={"task": task}) for task in tasks],
+        [Column(task, metric, style, {"task": task}) for task in tasks],
         EVERY_ITEM,
     )
 
