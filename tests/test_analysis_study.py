@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -35,6 +37,15 @@ def test_each_arm_is_reported_on_its_split(study):
     assert splits["unsteered"] == {"all", "validation", "test"}
     assert splits["layer_sweep"] == {"validation"}
     assert all(split == {"test"} for split in splits.drop(["unsteered", "layer_sweep"]))
+
+
+def test_the_manual_names_every_metric_and_arm(study):
+    manual = (Path(__file__).parents[1] / "docs/statistics.md").read_text(encoding="utf-8")
+    metrics = {re.sub(r"_(10|100|holm)$", "", row.metric) for row in study.rows}
+    names = {name for name in metrics if not name.startswith("pairs_")}
+    assert {
+        name for name in names | {row.arm for row in study.rows} if f"`{name}`" not in manual
+    } == set()
 
 
 def test_control_arms_are_means_over_their_draws(study, stored):
