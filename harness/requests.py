@@ -52,6 +52,8 @@ class Reply:
     """A provider refused the request."""
     states: Tensor | None = None
     """Each block's output at the last prompt position, `[layers, width]`, on the CPU."""
+    was_split: bool = False
+    """Its unit ran out of memory and was divided, which may change rounding."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ causal decoder. A family overrides the few methods in which it differs.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from PIL.Image import Image
@@ -19,6 +19,12 @@ from harness.errors import InputError
 from harness.plugin import ModelOptions
 
 TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
+
+
+class Turn(NamedTuple):
+    role: str
+    images: int
+    text: str
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Adapter:
     pretrained: ClassVar[str | None] = None
     """The checkpoint to load unless the user names another."""
     checkpoint_class: ClassVar[type[Checkpoint]] = Checkpoint
+    must_share: ClassVar[bool] = True
+    """Whether `harness check` fails when the model has to run on the plain path."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
@@ -67,7 +75,7 @@ class Adapter:
         logits: Tensor = self.model.get_output_embeddings()(normed)
         return logits
 
-    @cached_property
+    @property
     def stop_tokens(self) -> list[int]:
         stops = self.model.generation_config.eos_token_id or self.tokenizer.eos_token_id
         return [stops] if isinstance(stops, int) else list(stops)
@@ -94,13 +102,22 @@ class Adapter:
 
     def render(self, prompt: Prompt, images: int = 1) -> str:
         """The prompt in the chat template, with the image first in the user's turn."""
-        content = [*[{"type": "image"}] * images, {"type": "text", "text": prompt.user}]
-        messages = [{"role": "user", "content": content}]
-        if prompt.system:
-            # As a list of parts: some templates silently drop a plain string.
-            system = [{"type": "text", "text": prompt.system}]
-            messages.insert(0, {"role": "system", "content": system})
-        return str(self.processor.apply_chat_template(messages, add_generation_prompt=True))
+        system = [Turn("system", 0, prompt.system)] if prompt.system else []
+        return self.render_chat([*system, Turn("user", images, prompt.user)])
+
+    def render_chat(self, turns: Sequence[Turn], ask_for_reply: bool = True) -> str:
+        # Always lists of parts: some templates silently drop a plain string.
+        messages = [
+            {
+                "role": role,
+                "content": [*[{"type": "image"}] * images, {"type": "text", "text": text}],
+            }
+            for role, images, text in turns
+        ]
+        rendered = self.processor.apply_chat_template(
+            messages, add_generation_prompt=ask_for_reply, continue_final_message=not ask_for_reply
+        )
+        return str(rendered)
 
     def inputs(self, images: Sequence[Image], text: str, **extra: Any) -> Any:
         """The arguments of the model's `forward` for one rendered prompt."""

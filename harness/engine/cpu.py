@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -63,12 +62,13 @@ class Kernels:
                 self.forwards[module] = partial(_packed_linear, packed, module.bias, *post_op)
 
     @contextmanager
-    def applied(self) -> Iterator[None]:
+    def applied(self, only: nn.Module | None = None) -> Iterator[None]:
         with ExitStack() as undo:
             for module, forward in self.forwards.items():
-                undo.enter_context(patch.dict(vars(module), forward=forward))
+                if only in (None, module):
+                    undo.enter_context(_setting(module, "forward", forward))
             for config in self.towers:
-                undo.enter_context(patch.dict(vars(config), _attn_implementation_internal=TOWER))
+                undo.enter_context(_setting(config, "_attn_implementation_internal", TOWER))
             yield
 
 
@@ -115,6 +115,18 @@ def _packed_linear(
         inputs, weight, bias, post_op, [], algorithm
     )
     return output
+
+
+@contextmanager
+def _setting(owner: object, name: str, value: object) -> Iterator[None]:
+    attributes = vars(owner)
+    before = {name: attributes[name]} if name in attributes else {}
+    attributes[name] = value
+    try:
+        yield
+    finally:
+        del attributes[name]
+        attributes.update(before)
 
 
 def _is_sdpa_leaf(config: Any) -> bool:

@@ -86,7 +86,9 @@ class Wave:
             self.token[self.live] = tokens[self.live, step] = token
             lengths[self.live] += running
             broken[self.live] |= running & ~best.isfinite()
-            done[self.live] |= (token[:, None] == stops).any(1) | (self.limit[self.live] <= step + 1)
+            done[self.live] |= (token[:, None] == stops).any(1) | (
+                self.limit[self.live] <= step + 1
+            )
 
         if broken.any():
             raise not_a_number(self.adapter)

@@ -1,5 +1,6 @@
 """From requests to token ids, refusing prompts that would not reach the model intact."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ class Tokenized:
     """The requests about one photo, ready for the model."""
 
     pixels: Pixels | None
+    digest: tuple[tuple[int, int], bytes] | None
+    """Equal for photos that look the same."""
     requests: Sequence[Request]
     ids: dict[Prompt | str, list[int]]
 
@@ -30,14 +33,15 @@ def render(adapter: Adapter, prompt: Prompt | str, images: int = 1) -> str:
 
 
 def tokenize(adapter: Adapter, requests: Sequence[Request]) -> Tokenized:
-    image = requests[0].image
-    pixels = adapter.preprocess(image()) if image else None
+    image = requests[0].image() if requests[0].image else None
+    pixels = adapter.preprocess(image) if image else None
+    digest = (image.size, hashlib.sha256(image.tobytes()).digest()) if image else None
     prompts = list(dict.fromkeys(request.prompt for request in requests))
     texts = [render(adapter, prompt, images=int(bool(image))) for prompt in prompts]
     ids = dict(zip(prompts, adapter.tokenize(texts, pixels), strict=True))
     for request in requests:
         check_length(adapter, len(ids[request.prompt]), request)
-    return Tokenized(pixels, requests, ids)
+    return Tokenized(pixels, digest, requests, ids)
 
 
 def check_length(adapter: Adapter, prompt_tokens: int, request: Request) -> None:

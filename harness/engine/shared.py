@@ -23,20 +23,34 @@ class SharedPath:
     def __init__(self, adapter: Adapter, token_budget: int, pace: Pace | None = None) -> None:
         self.adapter, self.token_budget = adapter, token_budget
         self.pace = pace or (CPU_PACE if adapter.model.device.type == "cpu" else GPU_PACE)
+        self.longest = adapter.shareable_length
         self.kernels = Kernels(adapter.model, adapter.decoder)
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
+        distinct = dict.fromkeys(requests)
         by_photo = defaultdict(list)
-        for request in dict.fromkeys(requests):
+        for request in distinct:
             by_photo[request.image].append(request)
+        twins: dict[Request, Request] = {}
+
+        def still_to_run() -> Iterator[Tokenized]:
+            originals: dict[object, Request] = {}
+            for photo in self._read_ahead(by_photo.values()):
+                original = originals.setdefault(photo.digest, photo.requests[0]).image
+                if original is not photo.requests[0].image:
+                    pairs = ((r, replace(r, image=original)) for r in photo.requests)
+                    twins.update((r, twin) for r, twin in pairs if twin in distinct)
+                if left := [r for r in photo.requests if r not in twins and self._fits(photo, r)]:
+                    ids = {request.prompt: photo.ids[request.prompt] for request in left}
+                    yield replace(photo, requests=left, ids=ids)
+
         replies: dict[Request, Reply] = {}
-        photos = map(self._shareable, self._read_ahead(by_photo.values()))
-        for batch in self._batches(photo for photo in photos if photo.requests):
+        for batch in self._batches(still_to_run()):
             replies.update(self._run(batch))
-        for request in requests:
-            if request not in replies:
+        for request in distinct:
+            if request not in replies and request not in twins:
                 replies[request] = plain.answer(self.adapter, request)
-        return [replies[request] for request in requests]
+        return [replies[twins.get(request, request)] for request in requests]
 
     def _run(self, batch: Sequence[Tokenized]) -> dict[Request, Reply]:
         replies: dict[Request, Reply] = {}
@@ -51,11 +65,8 @@ class SharedPath:
                 replies.update(zip(wave.requests, wave.run(), strict=True))
         return replies
 
-    def _shareable(self, photo: Tokenized) -> Tokenized:
-        limit = self.adapter.shareable_length
-        requests = [r for r in photo.requests if 1 < len(photo.ids[r.prompt]) <= limit - r.max_tokens]
-        ids = {request.prompt: photo.ids[request.prompt] for request in requests}
-        return replace(photo, requests=requests, ids=ids)
+    def _fits(self, photo: Tokenized, request: Request) -> bool:
+        return 1 < len(photo.ids[request.prompt]) <= self.longest - request.max_tokens
 
     def _batches(self, photos: Iterable[Tokenized]) -> Iterator[list[Tokenized]]:
         """Photos whose prompts fill at most half of the budget, or one photo alone."""

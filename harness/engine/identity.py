@@ -1,0 +1,55 @@
+"""What tells one model from another."""
+
+import hashlib
+import json
+from typing import Any
+
+import torch
+from torch import nn
+
+from harness.conditions import Prompt
+from harness.engine.adapter import Adapter
+
+SAMPLED = 1024
+
+
+def fingerprint(model: nn.Module) -> str:
+    """The same for a checkpoint in any folder and dtype, and different after fine-tuning."""
+    digest = hashlib.sha256()
+    for weight in model.parameters():
+        flat = weight.detach().flatten()
+        sample = flat[:: len(flat) // SAMPLED + 1].bfloat16().float().cpu()
+        # float16 loses bits of the smallest weights.
+        digest.update(sample.masked_fill(sample.abs() < 1e-3, 0).numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def describe(adapter: Adapter) -> dict[str, Any]:
+    """For `run.json`. A resumed run must match it, so it covers every weight."""
+    model = adapter.model
+    sums = [
+        int(weight.detach().flatten().view(torch.int16).sum(dtype=torch.int16))
+        for weight in model.parameters()
+    ]
+    processing = [adapter.render(Prompt("?")), adapter.processor.image_processor.to_dict()]
+    return {
+        "pretrained": adapter.checkpoint.name,
+        "revision": adapter.checkpoint.revision,
+        "dtype": str(model.dtype).removeprefix("torch."),
+        "device": model.device.type,
+        "layers": adapter.config.get_text_config().num_hidden_layers,
+        "fingerprint": fingerprint(model),
+        "weights": _digest(sums),
+        "processor": _digest(processing),
+    }
+
+
+def path_of_blocks(adapter: Adapter) -> str:
+    """Where the decoder's layers are under `base_model`, as other tools name them."""
+    names = {module: name for name, module in adapter.model.base_model.named_modules()}
+    return str(names[adapter.blocks[0]]).rpartition(".")[0]
+
+
+def _digest(content: Any) -> str:
+    text = json.dumps(content, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

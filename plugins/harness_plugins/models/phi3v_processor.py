@@ -1,0 +1,65 @@
+"""Phi-3-Vision's pixels and tokens."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+from torchvision.transforms.functional import normalize, to_tensor
+
+IMAGE_TAG = "<|image_1|>"
+TILE = 336
+SIDE = 12  # A tile's features along each side.
+
+
+@dataclass(frozen=True)
+class Tiler:
+    num_crops: int
+    mean: Sequence[float]
+    std: Sequence[float]
+
+    def __call__(self, image: Image.Image) -> dict[str, Tensor]:
+        """`pixel_values` holds the global view, then the tiles in row order."""
+        pixels = normalize(to_tensor(self._fit(image)), self.mean, self.std)
+        whole = torch.nn.functional.interpolate(pixels[None], (TILE, TILE), mode="bicubic")
+        tiles = pixels.unfold(1, TILE, TILE).unfold(2, TILE, TILE).permute(1, 2, 0, 3, 4)
+        return {
+            "pixel_values": torch.cat([whole, tiles.flatten(end_dim=1)]),
+            "tile_grid": torch.tensor(tiles.shape[:2]),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def _fit(self, image: Image.Image) -> Image.Image:
+        """As large as `num_crops` tiles allow, and padded with white to whole tiles."""
+        if image.height > image.width:
+            flip = Image.Transpose.TRANSPOSE
+            return self._fit(image.transpose(flip)).transpose(flip)
+        ratio = image.width / image.height
+        across = max(
+            n for n in range(1, self.num_crops + 1) if n * math.ceil(n / ratio) <= self.num_crops
+        )
+        width, height = TILE * across, max(int(TILE * across / ratio), 1)
+        spare = -height % TILE
+        resized = image.resize((width, height), Image.Resampling.BILINEAR)
+        return ImageOps.expand(resized, (0, spare // 2, 0, spare - spare // 2), "white")
+
+
+@dataclass(frozen=True)
+class Processor:
+    tokenizer: Any
+    image_processor: Tiler
+    image_token: str = IMAGE_TAG
+
+    def tokenize(self, text: str, tile_grid: Tensor | None) -> list[int]:
+        """As the original does: each side of the tag alone, so that a BOS follows the image."""
+        if tile_grid is None:
+            return list(self.tokenizer(text)["input_ids"])
+        before, after = self.tokenizer(text.split(IMAGE_TAG))["input_ids"]
+        rows, columns = (SIDE * tile_grid).tolist()
+        image_tokens = rows * (columns + 1) + 1 + SIDE * (SIDE + 1)
+        return [*before, *[-1] * image_tokens, *after]
