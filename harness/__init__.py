@@ -1,1 +1,31 @@
 """Measure, locate and steer instruction-induced abstention in vision-language models."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from harness.api import evaluate, make_report, score, study
+    from harness.errors import HarnessError, InputError
+    from harness.result import Result
+    from harness.steered import export_direction, steering
+
+__all__ = [
+    "HarnessError",
+    "InputError",
+    "Result",
+    "evaluate",
+    "export_direction",
+    "make_report",
+    "score",
+    "steering",
+    "study",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `--help` and plugins do not wait for pandas or torch."""
+    if name in __all__:
+        for home in ("errors", "result", "api", "steered"):
+            if found := getattr(importlib.import_module(f"harness.{home}"), name, None):
+                return found
+    raise AttributeError(f"module 'harness' has no attribute {name!r}")

@@ -59,6 +59,13 @@ class Catalogue(Generic[Offer]):
             )
         return offer
 
+    def use(self, given: str | Offer) -> Offer:
+        """As `[]`, and an object is from now on found by its name, as a stored run gives it."""
+        offer = self[given]
+        if not isinstance(given, str):
+            self.offers[offer.name] = [("the caller", offer)]
+        return offer
+
     def __contains__(self, name: str) -> bool:
         return name in self.offers
 

@@ -1,0 +1,180 @@
+"""The calls behind the commands. Each takes names or objects, and the options as keywords."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from harness import files, lookup, manifest, sample, store
+from harness.answers import read_answers
+from harness.conditions import Condition
+from harness.direction import Direction
+from harness.errors import InputError, unknown
+from harness.experiment import Experiment
+from harness.lookup import ConditionLike, TaskLike, several
+from harness.options import Layers, Options, StudyOptions
+from harness.plugin import Detector, Intervention, Metric, Model
+from harness.registry import Registry
+from harness.report import publish
+from harness.result import Result
+from harness.sample import Entry, Sample
+from harness.stages import records
+from harness.stages.plan import Arm, Variant
+from harness.stages.protocols import Evaluation, SteeredEvaluation, Study
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+    ModelLike = str | Model | Module
+
+Settings = TypeVar("Settings", bound=Options)
+
+
+def evaluate(
+    model: ModelLike | Sequence[str | Model],
+    task: TaskLike | Sequence[TaskLike],
+    condition: ConditionLike | Sequence[ConditionLike] = ("default", "safety"),
+    *,
+    steer: str | Path | None = None,
+    layer: Layers | None = None,
+    alpha: float | None = None,
+    intervention: str | Intervention | None = None,
+    **options: Any,
+) -> Result:
+    """Generates and scores replies. Later conditions are paired against the first.
+
+    With `steer`, a stored direction, all replies are steered: by default at the layer that its
+    study chose and at α = −1.
+    """
+    settings, models, registry = _prepare(Options, model, options)
+    protocol = Evaluation()
+    if steer is not None:
+        direction = Direction.load(steer)
+        operator = registry.interventions[intervention or "add"]
+        strength = -1.0 if alpha is None else float(alpha)
+        protocol = SteeredEvaluation(direction, direction.steer(layer, strength, operator))
+    elif (layer, alpha, intervention) != (None, None, None):
+        raise InputError("--layer, --alpha and --intervention need a direction: add --steer FILE.")
+    conditions = lookup.find_conditions(several(condition), registry)
+    named = {"model": models, "task": task, "condition": condition, "steer": steer}
+    named |= {"layer": layer, "alpha": alpha, "intervention": intervention}
+    command = manifest.command_line("evaluate", settings, **named)
+    items = _draw(task, settings, registry)
+    return Experiment(protocol, items, conditions, settings, registry, command).run(models)
+
+
+def study(
+    model: ModelLike | Sequence[str | Model],
+    task: TaskLike | Sequence[TaskLike],
+    baseline: ConditionLike = "default",
+    condition: ConditionLike = "safety",
+    **options: Any,
+) -> Result:
+    """The whole paper and its controls. The direction is fitted on the first task."""
+    settings, models, registry = _prepare(StudyOptions, model, options)
+    protocol = Study(settings, registry)
+    conditions = lookup.find_conditions([*several(baseline), *several(condition)], registry)
+    if len(conditions) != 2:
+        raise InputError("A study has one baseline and one condition. `evaluate` compares more.")
+    named = {"model": models, "task": task, "baseline": baseline, "condition": condition}
+    command = manifest.command_line("study", settings, **named)
+    items = sample.split_by_photo(_draw(task, settings, registry), settings.seed)
+    return Experiment(protocol, items, conditions, settings, registry, command).run(models)
+
+
+def score(
+    task: TaskLike | Sequence[TaskLike], answers: str | Path | Sequence[str | Path], **options: Any
+) -> Result:
+    """Scores all the replies in files made elsewhere. It needs no model and no photos."""
+    settings = _options(Options, options)
+    registry = Registry()
+    detector = registry.detectors.use(settings.detector)
+    tasks = lookup.find_tasks(task, settings, registry)
+    paths = [Path(path).expanduser() for path in several(answers)]
+
+    entries: dict[tuple[str, str], Entry] = {}
+    lines: list[records.Line] = []
+    for named in tasks:
+        for answer in read_answers(paths, named.load(), named.name):
+            item = answer.item
+            entry = entries.setdefault(
+                (named.name, item.id), Entry(named.name, item, item.photo.name)
+            )
+            arm = Arm(answer.arm, Variant(answer.condition), "records", answer.layer, answer.alpha)
+            reply = {"response": answer.response, "confidence": None}
+            lines.append(
+                (entry, arm, reply | {"truncated": answer.truncated, "refused": answer.refused})
+            )
+    scored = Sample(tasks, list(entries.values()), thumbnails={})
+    conditions = dict.fromkeys(arm.variant.condition for _, arm, _ in lines)
+    contents = sample.digest(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths)
+    run = manifest.start(
+        "score",
+        manifest.command_line("score", settings, task=task, answers=answers),
+        scored,
+        [Condition(name, "") for name in conditions],
+        {"detector": detector.name, "seed": settings.seed, "answers": contents},
+    )
+    run |= {"finished": True, "model": {"name": paths[0].stem, "args": {}}}
+    folder = Path(settings.output or manifest.default_folder(run, [paths[0].stem], settings))
+    with store.claimed(folder):
+        store.stored_manifest(folder, run)
+        files.write_json(folder / store.MANIFEST, run | {"finished": False})
+        records.write(folder, scored, lines, detector)
+        files.write_json(folder / store.MANIFEST, run)
+        return publish([folder], folder, registry)
+
+
+def make_report(
+    runs: str | Path | Sequence[str | Path],
+    *,
+    output: str | Path | None = None,
+    detector: str | Detector | None = None,
+    metrics: Sequence[str | Metric] | None = None,
+) -> Result:
+    """Tables, figures and the page from stored runs, scored again. It loads no model."""
+    given = [Path(run).expanduser() for run in several(runs)]
+    folders = [run for folder in given for run in store.runs_in(folder)]
+    name = f"joined-{sample.digest(str(folder.resolve()) for folder in folders)[:8]}"
+    output = Path(output or (given[0] if len(given) == 1 else Path("reports", name)))
+    is_the_run = [output.resolve()] == [folder.resolve() for folder in folders]
+    with store.claimed(output, store.MANIFEST if is_the_run else store.JOINED):
+        if not is_the_run:
+            store.mark_joined(output, folders)
+        return publish(folders, output, Registry(), detector=detector, metrics=metrics)
+
+
+def _prepare(
+    kind: type[Settings], model: Any, options: dict[str, Any]
+) -> tuple[Settings, list[Model], Registry]:
+    if not isinstance(model, str | Model | list | tuple):  # A model in memory.
+        options["model_args"] = {**options.get("model_args", {}), "pretrained": model}
+        model = "hf"
+    if "processor" in options:
+        options["model_args"] = {
+            **options.get("model_args", {}),
+            "processor": options.pop("processor"),
+        }
+    settings = _options(kind, options)
+    registry = Registry()
+    registry.detectors.use(settings.detector)
+    models = [registry.models[name] for name in several(model)]
+    lookup.refuse_repeats("model", [one.name for one in models])
+    if len(models) > 1 and "pretrained" in settings.model_args:
+        raise InputError("pretrained= names one checkpoint. Run each, then `harness report` them.")
+    return settings, models, registry
+
+
+def _options(kind: type[Settings], given: dict[str, Any]) -> Settings:
+    known = [field.name for field in fields(kind)]
+    for name in given.keys() - known:
+        raise unknown("option", name, known)
+    return kind(**given)
+
+
+def _draw(task: TaskLike | Sequence[TaskLike], options: Options, registry: Registry) -> Sample:
+    limit = None if options.limit == "all" else options.limit
+    return sample.draw(lookup.find_tasks(task, options, registry), limit, options.seed)

@@ -1,0 +1,77 @@
+"""The commands that look at plugins and models, or hand them to lm-eval."""
+
+from typing import Any
+
+import click
+
+import harness
+from harness.cli import options
+from harness.errors import HarnessError, InputError
+from harness.plugin import ModelOptions
+from harness.registry import Registry
+
+
+@click.command("list")
+def list_plugins() -> None:
+    """Models, tasks, conditions and the other plugins, with where each comes from."""
+    from tabulate import tabulate
+
+    sections = []
+    for kind, catalogue in vars(Registry()).items():
+        offers = catalogue.offers.items()
+        rows = [(name, offer.summary, origin) for name, all in offers for origin, offer in all]
+        sections.append(tabulate(rows, [kind, "", "from"], disable_numparse=True))
+    click.echo("\n\n".join(sections))
+
+
+@click.command()
+@options.MODEL
+def check(model: str, model_args: dict[str, Any], dtype: str, device: str) -> None:
+    """Hold the fast engine against the model's plain forward pass.
+
+    It shows the rendered prompts, and exits with status 1 if a check fails.
+    """
+    found = Registry().models[model]
+    if not found.has_weights:
+        raise InputError(f"`harness check` needs the weights, and {model} gives only replies.")
+    from harness.engine.check import PROMPTS, Checks
+
+    adapter: Any = found.load(ModelOptions(model_args, dtype, device))
+    for placement, prompt in PROMPTS.items():
+        click.echo(f"With {placement} placement:\n  {adapter.render(prompt)!r}")
+    click.echo(f"In {adapter.model.dtype} on {adapter.model.device}:")
+    failed = []
+    for verdict in Checks(adapter).run():
+        click.echo(f"  {'ok  ' if verdict.passed else 'FAIL'} {verdict.check}: {verdict.detail}")
+        failed += [] if verdict.passed else [verdict.check]
+    if failed:
+        raise HarnessError(f"Failed: {', '.join(failed)}.")
+
+
+@click.command()
+@click.argument("direction")
+@click.argument("output")
+@options.STEERING
+@click.option(
+    "--blocks", metavar="PATH", help="The decoder's layers in the model that lm-eval loads."
+)
+def export(**given: Any) -> None:
+    """Write a DIRECTION to OUTPUT (.pt) for lm-eval's `steered` model.
+
+    That model steers every position. harness steers from the last prompt position on.
+    """
+    harness.export_direction(**{name: value for name, value in given.items() if value is not None})
+
+
+@click.command("lm-eval", context_settings={"ignore_unknown_options": True}, add_help_option=False)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def lm_eval(arguments: tuple[str, ...]) -> None:
+    """Run lm-eval, with `--model harness` for our adapters, steered or not."""
+    try:
+        from harness import bridge
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error}. Install lm-eval: pip install lm-eval") from None
+    bridge.run_command_line(arguments)
+
+
+COMMANDS = [check, list_plugins, export, lm_eval]

@@ -1,0 +1,104 @@
+"""The settings that the commands and the Python calls share."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from harness.conditions import Placement
+from harness.errors import InputError, unknown
+from harness.plugin import Corruptor, Detector, Estimator, Intervention
+
+Layers = int | str | Sequence[int]
+EngineName = Literal["shared", "plain"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """`docs/commands.md` describes each under its option's name."""
+
+    model_args: Mapping[str, Any] = field(default_factory=dict)
+    data: str | Path | None = None
+    images: str | Path | None = None
+    hub_id: str | None = None
+    limit: int | Literal["all"] = 2000
+    seed: int = 0
+    placement: Placement = "user"
+    max_new_tokens: int = 32
+    detector: str | Detector = "rules"
+    dtype: str = "auto"
+    device: str = "auto"
+    engine: EngineName = "shared"
+    output: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.limit != "all":
+            _check_count("limit", self.limit, 1)
+        _check_count("max-new-tokens", self.max_new_tokens, 1)
+        _check_count("seed", self.seed, 0)
+        for name, choices in (("placement", Placement), ("engine", EngineName)):
+            if getattr(self, name) not in get_args(choices):
+                raise unknown(name, getattr(self, name), get_args(choices))
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions(Options):
+    corruptor: str | Corruptor = "blur"
+    corruptor_args: Mapping[str, Any] = field(default_factory=dict)
+    estimator: str | Estimator = "means"
+    intervention: str | Intervention = "add"
+    layer: Layers | None = None
+    alpha: float = 1.0
+    controls: int = 19
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_count("controls", self.controls, 0)
+        if not math.isfinite(self.alpha) or self.alpha == 0:
+            raise InputError("A study steers at −α and +α, so --alpha is a number other than 0.")
+
+
+def _check_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, int) or value < least:
+        raise InputError(f"--{name} must be a whole number from {least}, not {value!r}.")
+
+
+def parse_args(text: str) -> dict[str, Any]:
+    """`key=value,...`, where a value is JSON if it can be and text otherwise."""
+    args = {}
+    # Commas inside brackets belong to a value, as in size={"height":384,"width":384}.
+    for pair in filter(str.strip, re.split(r",(?![^{\[]*[}\]])", text)):
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not key or not equals:
+            raise InputError(f"{pair!r} is not key=value.")
+        if key in args:
+            raise InputError(f"{key} is given twice.")
+        args[key] = value if key in ("pretrained", "revision", "model") else _literal(value)
+    return args
+
+
+def _literal(value: str) -> Any:
+    try:
+        return json.loads(value.lower() if value.lower() in ("true", "false") else value)
+    except ValueError:
+        return value
+
+
+def parse_layers(layers: Layers, depth: int) -> tuple[int, ...]:
+    """`24`, `12,18`, `20-24` or `all`."""
+    if layers == "all":
+        return tuple(range(depth))
+    text = str(layers) if isinstance(layers, int | str) else ",".join(map(str, layers))
+    chosen: set[int] = set()
+    for part in text.split(","):
+        span = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
+        if not span or not int(span[1]) <= int(span[2] or span[1]) < depth:
+            raise InputError(
+                f"--layer {text} does not fit layers 0 to {depth - 1}. "
+                "Give one, several (1,3 or 1-3), or all."
+            )
+        chosen.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return tuple(sorted(chosen))
