@@ -51,8 +51,8 @@ def comparison_charts(rows: Rows, subject: Subject) -> Iterator[Chart]:
     yield Chart(
         "outcomes",
         "Replies by outcome",
-        f"{items}. Each bar splits the same items by outcome; the whisker is the interval of "
-        "abstention." + " A line with + is the condition with that change." * is_steered_study,
+        f"{items}. Each bar splits the same items by outcome."
+        + " A line with + is the condition with that change." * is_steered_study,
         [
             [
                 Panel(
@@ -114,7 +114,7 @@ def _bars(rows: Rows, labels: Sequence[str], cells: dict[str, Row], axes: Axes) 
             axes.barh(ys, widths, 0.72, left, color=COLOURS[name], label=name, ec="white", lw=0.6)
             left = left + widths
     low, high = 100 * np.array([(row.low, row.high) for row in cells.values()], float).T
-    axes.hlines(ys, low, high, color=INK, linewidth=1.2)
+    axes.hlines(ys, low, high, color=INK, linewidth=1.2, label="95% interval of abstention")
     axes.set_yticks(range(len(labels)), labels)
     axes.set(xlim=(0, 100), ylim=(len(labels) - 0.5, -0.5))
     axes.tick_params(left=False)
