@@ -1,3 +1,5 @@
+import functools
+import logging
 import os
 from pathlib import Path
 
@@ -7,6 +9,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+SMOLVLM_256M = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
 
 @pytest.fixture(scope="session")
 def shared():
@@ -15,3 +19,103 @@ def shared():
     if not folder or not Path(folder, "data").is_dir():
         pytest.skip("HARNESS_TEST_DATA does not name the reference data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def checkpoint(request, tmp_path_factory):
+    """The folder of a small random model, built when first asked for.
+
+    `qwen3vl`, `llava`, `smolvlm` and `phi3v` have the published processors and templates.
+    """
+    import random_models
+    import tiny
+    import transformers as hf
+
+    @functools.cache
+    def build(name):
+        folder = tmp_path_factory.mktemp(name)
+        if name == "planted":
+            return tiny.save_planted(folder)
+        if name == "smolvlm":
+            config = hf.AutoConfig.from_pretrained(SMOLVLM_256M)
+            config.text_config.update(random_models.SMALL_TEXT)
+            config.vision_config.update(tiny.TOWER | {"patch_size": 16})
+            processor = hf.AutoProcessor.from_pretrained(SMOLVLM_256M, size={"longest_edge": 1024})
+            return random_models.save((config, processor, None), folder)
+        if name in random_models.FOLDERS:
+            checkpoints = request.getfixturevalue("shared") / "checkpoints"
+            return random_models.save_named(name, checkpoints, folder, small=True)
+        return random_models.save(getattr(tiny, name)(), folder)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def load(checkpoint):
+    """That model's adapter, in float32."""
+    from harness.plugin import ModelOptions
+    from harness.registry import Registry
+
+    @functools.cache
+    def adapter(name):
+        args = {"pretrained": str(checkpoint(name))} | ({"num_crops": 2} if name == "phi3v" else {})
+        models = Registry().models
+        return models[name if name in models else "hf"].load(ModelOptions(args, "float32", "cpu"))
+
+    return adapter
+
+
+@pytest.fixture(scope="session")
+def pets(checkpoint, tmp_path_factory):
+    """The arguments that put the planted model to its task."""
+    import tiny
+
+    folder = tmp_path_factory.mktemp("pets")
+    (folder / "bare.txt").write_text("{question}\n")
+    (folder / "careful.txt").write_text("Be careful.\n{question}\n")
+    return {
+        "model": "hf",
+        "model_args": {"pretrained": str(checkpoint("planted"))},
+        "task": tiny.write_task(folder / "pets.csv"),
+        "condition": [folder / "bare.txt", folder / "careful.txt"],
+        "dtype": "float32",
+        "device": "cpu",
+        "max_new_tokens": 4,
+    }
+
+
+@pytest.fixture(scope="session")
+def pets_study(pets):
+    return pets | {"baseline": pets["condition"][0], "condition": pets["condition"][1]}
+
+
+@pytest.fixture(scope="session")
+def studied(pets_study, tmp_path_factory):
+    import harness
+
+    return harness.study(**pets_study, output=tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the command in this process, from an empty folder."""
+    from click.testing import CliRunner
+
+    from harness.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    yield lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    for package in ("harness", "harness_plugins", "harness_tasks"):
+        logging.getLogger(package).handlers.clear()
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """Every request that reaches a local model."""
+    from harness.engine.local import Engine
+
+    requests, answer = [], Engine.answer
+    monkeypatch.setattr(
+        Engine, "answer", lambda self, new: requests.extend(new) or answer(self, new)
+    )
+    return requests

@@ -37,7 +37,7 @@ class Phi3VCheckpoint(Checkpoint):
         if published.get("model_type") != "phi3_v":
             raise InputError(f"{self.name} is not a Phi-3-Vision checkpoint. Try --model hf.")
         decoder = {key: value for key, value in published.items() if key not in REMOTE_ONLY}
-        depth, mlp_width = self._tower_shape()
+        depth, mlp_width = self.tower_shape()
         tower = {"tower_depth": depth, "tower_mlp_width": mlp_width}
         return Phi3Config(**decoder, **tower, image_token_id=-1)
 
@@ -63,7 +63,7 @@ class Phi3VCheckpoint(Checkpoint):
     def _json(self, name: str) -> dict[str, Any]:
         return dict(json.loads(Path(self.file(name)).read_text(encoding="utf-8")))
 
-    def _tower_shape(self) -> tuple[int, int]:
+    def tower_shape(self) -> tuple[int, int]:
         """The tower's depth and MLP width, which only the weights tell."""
         index, files = "model.safetensors.index.json", {"model.safetensors"}
         where = {"revision": self.hub_args["revision"]}

@@ -63,6 +63,11 @@ class Phi3Vision(Phi3ForCausalLM):
         features = self.model.vision_embed_tokens(pixel_values, tile_grid)
         return BaseModelOutputWithPooling(pooler_output=features[None])
 
+    def prepare_inputs_for_generation(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """Keeps the photo: when RoPE changes at position 4,096, the whole prompt runs again."""
+        inputs: dict[str, Any] = super().prepare_inputs_for_generation(*args, **kwargs)
+        return inputs | {"pixel_values": kwargs.get("pixel_values")}
+
     def forward(
         self,
         input_ids: Tensor,
