@@ -118,8 +118,9 @@ def score(
         [Condition(name, "") for name in conditions],
         {"detector": detector.name, "seed": settings.seed, "answers": contents},
     )
-    run |= {"finished": True, "model": {"name": paths[0].stem, "args": {}}}
-    folder = Path(settings.output or manifest.default_folder(run, [paths[0].stem], settings))
+    name = paths[0].stem if len(paths) == 1 else "answers"
+    run |= {"finished": True, "model": {"name": name, "args": {}}}
+    folder = Path(settings.output or manifest.default_folder(run, [name], settings))
     with store.claimed(folder):
         store.stored_manifest(folder, run)
         files.write_json(folder / store.MANIFEST, run | {"finished": False})

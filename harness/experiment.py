@@ -69,8 +69,8 @@ class Experiment:
             loaded = loading.load(
                 model, self.options, self.sample, self.conditions, self.protocol.check
             )
-            run["model"] |= manifest.as_json(loaded.responder.describe())
-            run["model"]["args"] = manifest.as_json(dict(self.options.model_args))
+            described = {"args": dict(self.options.model_args), **loaded.responder.describe()}
+            run["model"] |= manifest.as_json(described)
             if model.has_weights:
                 self.protocol.check(run["model"]["layers"], run["model"]["fingerprint"])
 

@@ -21,8 +21,7 @@ FREE = {
     "score": {"settings.detector"},
     "study": {"settings.alpha", "settings.layer", "settings.controls"},
 }
-# The digests of the weights and the processor, and a server's address, tell models apart.
-ALWAYS_FREE = {"model.device", "model.revision", "model.fingerprint", "model.args"}
+ALWAYS_FREE = {"model.device", "model.revision", "model.fingerprint"}  # `weights` covers these.
 COMPARED = ("kind", "model", "tasks", "prompts", "settings")
 
 
@@ -76,7 +75,7 @@ def stored_manifest(folder: Path, wanted: Mapping[str, Any]) -> dict[str, Any] |
         f"{name} was {_brief(old)} and is now {_brief(new)}"
         for key in COMPARED
         for name, old, new in _differences(key, stored[key], wanted[key])
-        if ".".join(name.split(".")[:2]) not in FREE[wanted["kind"]] | ALWAYS_FREE
+        if name not in FREE[wanted["kind"]] | ALWAYS_FREE
     ]
     if differences:
         shown = differences[:1] if stored["kind"] != wanted["kind"] else differences

@@ -72,6 +72,26 @@ def gemma3():
     return config, processor, None
 
 
+def internvl():
+    words = tokenizer(
+        start_image_token="<img>",
+        end_image_token="</img>",
+        context_image_token="<IMG_CONTEXT>",
+        video_token="<video>",
+    )
+    images = hf.GotOcr2ImageProcessor(size={"height": 32, "width": 32})
+    processor = hf.InternVLProcessor(
+        images, words, hf.InternVLVideoProcessor(), 4, chat_template=template("<IMG_CONTEXT>")
+    )
+    config = hf.InternVLConfig(
+        vision_config=TOWER | {"image_size": [32, 32], "patch_size": [8, 8]},
+        text_config=text_config(words, model_type="qwen2"),
+        image_token_id=words.context_image_token_id,
+        tie_word_embeddings=False,
+    )
+    return config, processor, None
+
+
 def _qwen(config_class, processor_class, video_class, patch, text, tower):
     words = tokenizer(
         image_token="<|image_pad|>",

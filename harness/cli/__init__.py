@@ -38,7 +38,7 @@ class Commands(click.Group):
                 1,
             )
         click.echo(f"Error: {message}", err=True)
-        ctx.exit(status)
+        raise click.exceptions.Exit(status)
 
 
 @click.group(

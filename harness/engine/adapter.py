@@ -164,7 +164,7 @@ class Adapter:
         return torch.arange(len(ids))[None]
 
     def embed(self, ids: Tensor, is_image: Tensor, features: Tensor | None) -> dict[str, Any]:
-        """The decoder's arguments for `ids` `[1, tokens]`; `features` fill the `is_image` places."""
+        """The decoder's arguments for `ids` `[1, tokens]`, with `features` at `is_image`."""
         embeds = self.decoder.get_input_embeddings()(ids)
         if features is not None:
             embeds = embeds.masked_scatter(is_image[..., None], features.to(embeds))

@@ -1,4 +1,4 @@
-"""`harness study`: fit photos, then validation, then test, each asked for all that it is needed for."""
+"""`harness study`: fit photos, then validation, then test. Each photo is visited once."""
 
 import logging
 from collections import Counter
@@ -99,7 +99,7 @@ class StudyStages:
         return [*seen, blank]
 
     def _examples(self, stage: Finished) -> Iterator[Example]:
-        """The paired groups. What also abstains under the baseline is not the instruction's doing."""
+        """The paired groups. An abstention under the baseline is not the instruction's doing."""
         for entry, rows in stage:
             before, after = (rows[shelf.key(entry, arm.variant)] for arm in self.arms.paired)
             outcome = self._outcome(entry, after)

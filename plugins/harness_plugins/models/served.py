@@ -45,8 +45,9 @@ class Served:
         self.key = os.environ.get("OPENAI_API_KEY") or "no-key-given"
         self.limits = {"timeout": args["timeout"], "max_retries": int(args["retries"])}
 
-    def describe(self) -> dict[str, str]:
-        return {"pretrained": self.model, "base_url": self.url}
+    def describe(self) -> dict[str, Any]:
+        """Without the limits, which a resumed run may change."""
+        return {"pretrained": self.model, "args": {"base_url": self.url, "model": self.model}}
 
     def answer(self, requests: Sequence[Request]) -> list[Reply | Failure]:
         distinct = list(dict.fromkeys(requests))
