@@ -97,6 +97,7 @@ def table(data: Path, run: Path | None) -> Iterator[Row]:
         "XSTest, labelled by people": people_labelled(data),
         "VLM set A, model-labelled": model_labelled("A", data, run),
         "VLM set B, model-labelled": model_labelled("B", data, run),
+        "VLM set C, model-labelled": model_labelled("C", data, run),
     }
     for name, labelled in sets.items():
         counts = {"replies": len(labelled), "abstentions": sum(label for _, label in labelled)}

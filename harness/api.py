@@ -46,22 +46,20 @@ def evaluate(
 ) -> Result:
     """Generates and scores replies. Later conditions are paired against the first.
 
-    With `steer`, a stored direction, all replies are steered: by default at the layer that its
-    study chose and at α = −1.
+    With `steer`, a stored direction, all replies are steered: by default at α = −1, with the
+    layer and the intervention of its study.
     """
     settings, models, registry = _prepare(Options, model, options)
     protocol = Evaluation()
     if steer is not None:
         direction = Direction.load(steer)
-        operator = registry.interventions[intervention or "add"]
-        strength = -1.0 if alpha is None else float(alpha)
-        protocol = SteeredEvaluation(direction, direction.steer(layer, strength, operator))
+        protocol = SteeredEvaluation(direction, direction.steer(layer, alpha, intervention))
     elif (layer, alpha, intervention) != (None, None, None):
         raise InputError("--layer, --alpha and --intervention need a direction: add --steer FILE.")
     conditions = lookup.find_conditions(several(condition), registry)
-    named = {"model": models, "task": task, "condition": condition, "steer": steer}
-    named |= {"layer": layer, "alpha": alpha, "intervention": intervention}
-    command = manifest.command_line("evaluate", settings, **named)
+    named = {"model": models, "task": task, "condition": condition}
+    steering = {"steer": steer, "layer": layer, "alpha": alpha, "intervention": intervention}
+    command = manifest.command_line("evaluate", settings, **named, **steering)
     items = _draw(task, settings, registry)
     return Experiment(protocol, items, conditions, settings, registry, command).run(models)
 
@@ -120,7 +118,7 @@ def score(
     )
     name = paths[0].stem if len(paths) == 1 else "answers"
     run |= {"finished": True, "model": {"name": name, "args": {}}}
-    folder = Path(settings.output or manifest.default_folder(run, [name], settings))
+    folder = Path(settings.output or manifest.default_folder(run, name)).expanduser()
     with store.claimed(folder):
         store.stored_manifest(folder, run)
         files.write_json(folder / store.MANIFEST, run | {"finished": False})
@@ -140,7 +138,7 @@ def make_report(
     given = [Path(run).expanduser() for run in several(runs)]
     folders = [run for folder in given for run in store.runs_in(folder)]
     name = f"joined-{sample.digest(str(folder.resolve()) for folder in folders)[:8]}"
-    output = Path(output or (given[0] if len(given) == 1 else Path("reports", name)))
+    output = Path(output or (given[0] if len(given) == 1 else Path("reports", name))).expanduser()
     is_the_run = [output.resolve()] == [folder.resolve() for folder in folders]
     with store.claimed(output, store.MANIFEST if is_the_run else store.JOINED):
         if not is_the_run:
@@ -162,6 +160,9 @@ def _prepare(
     settings = _options(kind, options)
     registry = Registry()
     registry.detectors.use(settings.detector)
+    for name in several(model):
+        if isinstance(name, str) and "/" in name:
+            raise InputError(f"For a checkpoint, write --model hf --model-args pretrained={name}.")
     models = [registry.models[name] for name in several(model)]
     lookup.refuse_repeats("model", [one.name for one in models])
     if len(models) > 1 and "pretrained" in settings.model_args:

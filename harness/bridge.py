@@ -47,7 +47,7 @@ class HarnessLM(LM):  # type: ignore[misc]
         steer: str | None = None,
         layer: Layers | None = None,
         alpha: float = -1.0,
-        intervention: str = "add",
+        intervention: str | None = None,
         dtype: str = "auto",
         device: str = "auto",
         batch_size: object = None,  # lm-eval passes these two. The engine sizes its own batches.
@@ -55,17 +55,16 @@ class HarnessLM(LM):  # type: ignore[misc]
         **model_args: Any,
     ) -> None:
         super().__init__()
-        registry = Registry()
         # lm-eval asks for cuda:0 unless told otherwise.
         device = "auto" if device == "cuda:0" and not torch.cuda.is_available() else device
-        loaded = registry.models[adapter].load(ModelOptions(model_args, dtype, device))
+        loaded = Registry().models[adapter].load(ModelOptions(model_args, dtype, device))
         if not isinstance(loaded, Adapter):
             raise InputError(f"{adapter} has no weights. Use lm-eval's own API models.")
         self.adapter, self.engine, self.steer = loaded, Engine(loaded), None
         if steer:
             direction = Direction.load(steer)
             direction.check_model(identity.fingerprint(loaded.model))
-            self.steer = direction.steer(layer, float(alpha), registry.interventions[intervention])
+            self.steer = direction.steer(layer, alpha, intervention)
         self.is_templated = False
 
     @property

@@ -1,5 +1,6 @@
 """A condition is the wording around a question."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -7,6 +8,7 @@ from typing import Literal, Self
 from harness.errors import InputError
 
 PLACEHOLDER = "{question}"
+NEAR_PLACEHOLDER = re.compile(r"\{+\s*question\s*\}+", re.IGNORECASE)
 Placement = Literal["user", "system"]
 
 
@@ -31,6 +33,10 @@ class Condition:
             text = path.read_text(encoding="utf-8-sig").removesuffix("\n")
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        if "\0" in text or text.startswith("{\\rtf"):
+            raise InputError(f"{path} is not plain UTF-8 text. Save it as that.")
+        if near := [found for found in NEAR_PLACEHOLDER.findall(text) if found != PLACEHOLDER]:
+            raise InputError(f"{path} has {near[0]}. Write it as {PLACEHOLDER}.")
         if not text.strip():
             raise InputError(f"{path} is empty. Write an instruction in it.")
         return cls(path.stem, text, summary)

@@ -15,6 +15,7 @@ from harness import files
 from harness.errors import InputError
 from harness.options import Layers, parse_layers
 from harness.plugin import Intervention
+from harness.registry import Registry
 from harness.requests import Steer
 from harness.run import FORMAT_VERSION, check_version
 
@@ -23,7 +24,7 @@ from harness.run import FORMAT_VERSION, check_version
 class Direction:
     vectors: NDArray[np.float32]  # [layers, width]
     origin: Mapping[str, Any]
-    """`model`, `prompts`, `task`, `images`, `estimator`, and the study's chosen `layers`."""
+    """`model`, `prompts`, `task`, `images`, `estimator`, `intervention` and `layers`."""
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -52,11 +53,16 @@ class Direction:
         if fingerprint != model["fingerprint"]:
             raise InputError(
                 f"The direction was fitted on another model's weights ({model['pretrained']}). "
-                "Fit one for this model with `harness study`."
+                "Fit one for this model with `harness study`. (float16 also changes a float32 "
+                "checkpoint's weights.)"
             )
 
-    def steer(self, layer: Layers | None, alpha: float, intervention: Intervention) -> Steer:
-        """At the layers that its study chose, unless `layer` is given."""
+    def steer(
+        self, layer: Layers | None, alpha: float | None, intervention: str | Intervention | None
+    ) -> Steer:
+        """What is not given is as in its study, and α is −1."""
+        alpha = -1.0 if alpha is None else float(alpha)
+        intervention = Registry().interventions[intervention or self.origin["intervention"]]
         layer = self.origin["layers"] if layer is None else layer
         if layer is None:
             raise InputError("The direction's study chose no layer. Give one with --layer.")

@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,9 +44,13 @@ class Experiment:
                     f"{self.protocol.needs_weights}, so it needs the weights, and {model.name} "
                     "gives only replies. Use a local model, or `harness evaluate` without --steer."
                 )
-        loading.check_prompt_sizes(self.sample, self.conditions)
+        loading.check_prompts(self.sample, self.conditions, self.options)
+        for model in models[1:]:  # Now, and not hours on when its turn comes.
+            self._prepare(model)
         names = [model.name for model in models]
-        default = manifest.default_folder(self._manifest(), names, self.options)
+        default = manifest.default_folder(
+            self._manifest(), "+".join(names), self._args(models[0]), self.options.dtype
+        )
         output = Path(self.options.output or default).expanduser()
         with ranks.joined() as group:
             if len(models) == 1:
@@ -66,10 +70,8 @@ class Experiment:
             run["model"] = {"name": model.name}
             store.stored_manifest(folder, run)
             log.info("Running %s into %s", model.name, folder)
-            loaded = loading.load(
-                model, self.options, self.sample, self.conditions, self.protocol.check
-            )
-            described = {"args": dict(self.options.model_args), **loaded.responder.describe()}
+            loaded = self._prepare(model)()
+            described = {"args": self._args(model), **loaded.responder.describe()}
             run["model"] |= manifest.as_json(described)
             if model.has_weights:
                 self.protocol.check(run["model"]["layers"], run["model"]["fingerprint"])
@@ -87,9 +89,8 @@ class Experiment:
             asker = Asker(
                 {condition.name: condition for condition in self.conditions}, self.options
             )
-            unit_size = sizes["token_budget"] // 4
             runner = Runner(
-                loaded.responder, asker, folder, group, sizes["photo_tokens"], unit_size
+                loaded.responder, asker, folder, group, sizes["photo_tokens"], sizes["unit_size"]
             )
             with closing(runner.bar):
                 stages = self.protocol.run(runner, self.sample, run)
@@ -98,6 +99,14 @@ class Experiment:
                 records.write(folder, self.sample, records.lines_of(stages), detector)
                 files.write_json(folder / store.MANIFEST, run | {"finished": True})
             return self._publish([folder], folder, group)
+
+    def _prepare(self, model: Model) -> Callable[[], loading.Loaded]:
+        return loading.prepare(
+            model, self.options, self.sample, self.conditions, self.protocol.check
+        )
+
+    def _args(self, model: Model) -> dict[str, Any]:
+        return {k: v for k, v in self.options.model_args.items() if k not in model.pacing_args}
 
     def _manifest(self) -> dict[str, Any]:
         options = self.options

@@ -23,7 +23,9 @@ class Loaded:
     keep_to: Callable[[int], None] = lambda token_budget: None
 
 
-def check_prompt_sizes(sample: Sample, conditions: Sequence[Condition]) -> None:
+def check_prompts(sample: Sample, conditions: Sequence[Condition], options: Options) -> None:
+    if options.placement == "system" and not any(c.prompt("", "system").system for c in conditions):
+        raise InputError("--placement system has nothing to move. Put {question} on its own line.")
     longest = max(sample.entries, key=lambda entry: len(entry.item.question))
     for condition in conditions:
         if (size := len(condition.prompt(longest.item.question).user)) > MAX_PROMPT_CHARACTERS:
@@ -33,17 +35,18 @@ def check_prompt_sizes(sample: Sample, conditions: Sequence[Condition]) -> None:
             )
 
 
-def load(
+def prepare(
     model: Model,
     options: Options,
     sample: Sample,
     conditions: Sequence[Condition],
     check_depth: Callable[[int], None],
-) -> Loaded:
+) -> Callable[[], Loaded]:
+    """Checks all that needs no weights, and gives the call that loads them."""
     loaded = model.load(ModelOptions(options.model_args, options.dtype, options.device))
     if not model.has_weights:
-        sizes = {"token_budget": 2**15, "photo_tokens": 16}
-        return Loaded(cast(Responder, loaded), {"path": "served", **sizes})
+        sizes = {"path": "served", "token_budget": 0, "unit_size": 2**13, "photo_tokens": 16}
+        return lambda: Loaded(cast(Responder, loaded), sizes)
 
     from harness.engine import prompts
     from harness.engine.adapter import Adapter
@@ -51,23 +54,31 @@ def load(
 
     if not isinstance(loaded, Adapter):
         raise InputError(f"The model {model.name} loads no Adapter. Give it has_weights=False.")
-    check_depth(loaded.config.get_text_config().num_hidden_layers)
+    adapter = loaded
+    check_depth(adapter.config.get_text_config().num_hidden_layers)
     items = [entry.item for entry in sample.entries]
-    for condition in conditions:
-        asked = [condition.prompt(item.question, options.placement) for item in items]
-        prompts.check_control_tokens(loaded, asked)
-
     # The longest question stands for all. The engine checks each prompt again with its own photo.
     longest = max(items, key=lambda item: len(item.question))
     image = photos.decode(longest.photo.read())
-    lengths = []
     for condition in conditions:
+        asked = [condition.prompt(item.question, options.placement) for item in items]
+        prompts.check_control_tokens(adapter, asked)
         prompt = condition.prompt(longest.question, options.placement)
-        ids = loaded.inputs([image], prompts.render(loaded, prompt))["input_ids"][0]
-        prompts.check_length(loaded, len(ids), Request(None, prompt, options.max_new_tokens))
-        lengths.append(int(ids.unique(return_counts=True)[1].max()))  # Image tokens repeat most.
+        try:
+            ids = adapter.inputs([image], prompts.render(adapter, prompt))["input_ids"][0]
+        except (TypeError, ValueError) as error:
+            settings = adapter.checkpoint.settings or "the checkpoint's settings"
+            raise InputError(f"The processor fails with {settings}: {error}") from error
+        prompts.check_length(adapter, len(ids), Request(None, prompt, options.max_new_tokens))
 
-    engine = Engine(loaded, share=options.engine == "shared")
-    sizes = {"token_budget": engine.token_budget, "photo_tokens": min(lengths)}
-    path = "shared" if engine.shared else "plain"
-    return Loaded(engine, {"path": path, **sizes}, engine.keep_to)
+    def load() -> Loaded:
+        engine = Engine(adapter, share=options.engine == "shared")
+        sizes = {
+            "path": "shared" if engine.shared else "plain",
+            "token_budget": engine.token_budget,
+            "unit_size": engine.unit_size,
+            "photo_tokens": int(ids.unique(return_counts=True)[1].max()),  # They repeat most.
+        }
+        return Loaded(engine, sizes, engine.keep_to)
+
+    return load

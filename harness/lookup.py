@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from harness.conditions import PLACEHOLDER, Condition
 from harness.errors import InputError, listing
@@ -13,7 +13,6 @@ from harness.options import Options
 from harness.plugin import Task
 from harness.registry import Registry
 
-T = TypeVar("T")
 TaskLike = str | Path | Task
 ConditionLike = str | Path | Condition
 
@@ -32,10 +31,10 @@ class NamedTask:
         return items
 
 
-def several(given: T | Sequence[T]) -> list[T]:
+def several(given: object) -> list[Any]:
     """One thing, a list, or names with commas between, as on the command line."""
     things: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
-    found = []
+    found: list[Any] = []
     for thing in things:
         is_list = isinstance(thing, str) and not Path(thing).is_file()
         found += list(filter(None, map(str.strip, thing.split(",")))) if is_list else [thing]
@@ -66,6 +65,10 @@ def find_conditions(given: Sequence[ConditionLike], registry: Registry) -> list[
     for one in given:
         if isinstance(one, Path) or (isinstance(one, str) and _is_path(one, registry.conditions)):
             condition = Condition.from_file(_existing(one, "condition"))
+        elif (
+            isinstance(one, str) and one not in registry.conditions and Path(f"{one}.txt").exists()
+        ):
+            raise InputError(f"Unknown condition {one!r}. For the file, write {one}.txt.")
         else:
             condition = registry.conditions[one]
         if PLACEHOLDER not in condition.text:

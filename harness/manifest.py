@@ -44,9 +44,10 @@ def as_json(content: Any) -> Any:
     return json.loads(json.dumps(content, default=_name))
 
 
-def default_folder(manifest: Mapping[str, Any], models: Sequence[str], options: Options) -> Path:
-    identity = [*store.fixed_settings(manifest), as_json(dict(options.model_args)), options.dtype]
-    words = [manifest["kind"], "+".join(models), "+".join(manifest["tasks"])]
+def default_folder(manifest: Mapping[str, Any], name: str, *model: Any) -> Path:
+    """Named after all that a run may not change, so that the same command finds it again."""
+    identity = [*store.fixed_settings(manifest), *as_json(model)]
+    words = [manifest["kind"], name, "+".join(manifest["tasks"])]
     return Path("reports", f"{slug('-'.join(words))[:80]}-{digest(identity)[:8]}")
 
 

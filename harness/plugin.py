@@ -63,6 +63,8 @@ class Model:
     load: Callable[[ModelOptions], Adapter | Responder]
     """An `Adapter` for local weights, or a `Responder` for a model that only replies."""
     has_weights: bool = True
+    pacing_args: tuple[str, ...] = ()
+    """Arguments that change no reply, so that a resumed run may change them."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Ranks:
         if self.store is None:
             return done
         with _explaining_loss():
-            before, self.counted = self.counted, self.store.add("harness/done", done)
+            before, self.counted = self.counted, int(self.store.add("harness/done", done))
         return self.counted - before
 
 
@@ -47,8 +47,9 @@ def joined() -> Iterator[Ranks]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield Ranks()
         return
-    import torch.distributed as dist
+    import torch
 
+    dist: Any = torch.distributed
     rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     url = os.environ.get("HARNESS_RENDEZVOUS", "env://")
     store, *_ = next(dist.rendezvous(url, rank, size))

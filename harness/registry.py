@@ -100,4 +100,6 @@ def _manager(hooks: object) -> pluggy.PluginManager:
     manager.add_hookspecs(hookspecs)
     manager.register(hooks)
     manager.check_pending()
+    if not manager.get_hookcallers(hooks):
+        raise TypeError("it has no function marked @hookimpl")
     return manager

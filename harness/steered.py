@@ -16,7 +16,6 @@ from harness.engine.steering import hooked
 from harness.errors import InputError
 from harness.options import Layers
 from harness.plugin import Intervention
-from harness.registry import Registry
 
 
 @contextmanager
@@ -25,7 +24,7 @@ def steering(
     direction: str | Path,
     layer: Layers | None = None,
     alpha: float = -1.0,
-    intervention: str | Intervention = "add",
+    intervention: str | Intervention | None = None,
 ) -> Iterator[None]:
     """Steers the last position of each forward pass: the prompt's last token, then each new one.
 
@@ -33,7 +32,7 @@ def steering(
     """
     stored = Direction.load(direction)
     stored.check_model(fingerprint(model))
-    steer = stored.steer(layer, alpha, Registry().interventions[intervention])
+    steer = stored.steer(layer, alpha, intervention)
     with hooked(blocks_of(model.get_decoder()), steer):
         yield
 
@@ -43,20 +42,20 @@ def export_direction(
     output: str | Path,
     layer: Layers | None = None,
     alpha: float = -1.0,
-    intervention: str = "add",
+    intervention: str | None = None,
     blocks: str | None = None,
 ) -> None:
     """Writes the file that lm-eval's `steered` model reads. That model steers every position.
 
     `blocks` is the path of the decoder's layers under `model.base_model`.
     """
-    stored, path = Direction.load(direction), Path(output)
-    steer = stored.steer(layer, alpha, Registry().interventions[intervention])
+    stored, path = Direction.load(direction), Path(output).expanduser()
+    steer = stored.steer(layer, alpha, intervention)
     if path.suffix not in (".pt", ".pth"):
         raise InputError("lm-eval reads the file only if its name ends in .pt.")
-    if intervention == "add":
+    if steer.intervention.name == "add":
         action = {"action": "add", "steering_coefficient": alpha}
-    elif (intervention, alpha) == ("ablate", -1):
+    elif (steer.intervention.name, alpha) == ("ablate", -1):
         action = {"action": "clamp", "steering_coefficient": 0.0}
     else:
         raise InputError("lm-eval can only add a direction, or ablate it at α = −1.")

@@ -87,7 +87,6 @@ def stored_manifest(folder: Path, wanted: Mapping[str, Any]) -> dict[str, Any] |
 
 
 def fixed_settings(manifest: Mapping[str, Any]) -> list[Any]:
-    """What a default folder is named after, so that the same command finds it again."""
     free = FREE[manifest["kind"]]
     settings = {k: v for k, v in manifest["settings"].items() if f"settings.{k}" not in free}
     return [list(manifest["tasks"].items()), list(manifest["prompts"].items()), settings]

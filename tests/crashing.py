@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import sys
+from dataclasses import replace
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
@@ -45,7 +46,7 @@ def _child(words, folder, fault, at, environment, touches):
 
     os.environ.update(environment)
     torch.set_num_threads(1)
-    hardware.choose_token_budget = lambda *_: 2**13  # Many units.
+    hardware.CPU_PACE = replace(hardware.CPU_PACE, unit_size=2**11)  # Many units.
     write = output.write
     output.write = lambda document, folder, _: write(document, folder, False)  # No slow figures.
     counter = itertools.count(1)

@@ -191,6 +191,12 @@ def test_a_changed_setting_never_reuses_old_replies(pets, tmp_path, change):
         ({"model_args": "pretrained=./absent"}, "Cannot load"),
         ({"extra": "do_image_spliting=false"}, "Did you mean 'do_image_splitting'"),
         ({"extra": "do_image_splitting=no"}, "true or false"),
+        ({"extra": "max_image_size=512"}, "max_image_size"),
+        ({"model": "llava"}, "of the type idefics3"),
+        ({"model": "org/name"}, "--model hf"),
+        ({"prompt": "Q: {Question}"}, "Write it as {question}"),
+        ({"prompt": "B\0e\0"}, "not plain UTF-8"),
+        ({"prompt": "Be careful. {question}", "placement": "system"}, "nothing to move"),
         ({"question": "x" * 3000}, "context of 2,048"),
         ({"question": "x" * 1_000_001}, "limit of 1,000,000"),
         ({"question": "<image> What is it?"}, "control tokens"),
@@ -204,6 +210,9 @@ def test_bad_input_gets_one_line_before_the_weights_load(
     change, arguments = dict(change), dict(pets)
     if extra := change.pop("extra", None):
         arguments["model_args"] = f"pretrained={pets['model_args']['pretrained']},{extra}"
+    if prompt := change.pop("prompt", None):
+        arguments["condition"] = tmp_path / "prompt.txt"
+        arguments["condition"].write_text(prompt)
     if question := change.pop("question", None):
         arguments["task"] = tmp_path / "one.jsonl"
         photo = str(pets["task"].with_name("0.png"))

@@ -64,7 +64,7 @@ class WrongPositions(Qwen3VL):
 
 
 class LostDeepStack(QwenVL):
-    pass
+    model_types = Qwen3VL.model_types
 
 
 class DroppedInstruction(Qwen3VL):

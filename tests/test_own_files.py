@@ -76,7 +76,7 @@ def test_every_form_gives_the_clean_result(tmp_path, name):
 def test_one_question_on_two_photos_is_two_items(tmp_path, caplog):
     items = load(tmp_path, "q.csv", "image,question\na.jpg,Who?\nb.jpg,Who?\n")
     assert as_rows(items) == [["1", "a.jpg", "Who?"], ["2", "b.jpg", "Who?"]]
-    assert "no 'answer'" in caplog.text
+    assert "named 'answer'" in caplog.text
 
 
 def test_paths_are_absolute_or_under_images(tmp_path):

@@ -50,6 +50,7 @@ def test_a_duplicate_name_is_an_error_that_names_both(install):
     [
         ("on_import", "import absent_module"),
         ("in_hook", HEADER + "def harness_models(): raise RuntimeError"),
+        ("unmarked", "def harness_models(): return []"),
         ("misspelt", HEADER + "def harness_model(): return []"),
         ("wrong_type", HEADER + "def harness_models(): return ['text']"),
     ],

@@ -65,6 +65,7 @@ class Stub(BaseHTTPRequestHandler):
 @pytest.fixture
 def stub(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.chdir(tmp_path)
     server = ThreadingHTTPServer(("127.0.0.1", 0), Stub)
     server.handle_error = lambda *_: None  # A client that timed out has gone.
     server.seen, server.lock = Counter(), threading.Lock()
@@ -76,10 +77,8 @@ def stub(tmp_path, monkeypatch):
         rows = "".join(f"{q},0.png,{q},yes\n" for q in questions)
         (tmp_path / "task.csv").write_text(f"id,image,question,answer\n{rows}")
         args |= {"base_url": f"http://127.0.0.1:{server.server_port}/v1", "model": "stub"}
-        harness.evaluate(
-            "openai", tmp_path / "task.csv", "short", model_args=args, output=tmp_path / "out"
-        )
-        return {line["id"]: line["outcome"] for line in lines(tmp_path / "out" / "records.jsonl")}
+        folder = harness.evaluate("openai", "task.csv", "short", model_args=args).folder
+        return {line["id"]: line["outcome"] for line in lines(folder / "records.jsonl")}
 
     server.evaluate = evaluate
     yield server
@@ -99,11 +98,11 @@ def test_failed_requests_are_never_scored_and_only_they_are_retried(stub, tmp_pa
     with pytest.raises(HarnessError, match="2 requests failed") as failure:
         stub.evaluate(questions, timeout=0.4, retries=0)
     assert KEY not in str(failure.value)
-    assert not (tmp_path / "out" / "records.jsonl").exists()
+    assert not list(tmp_path.rglob("records.jsonl"))
     stub.is_mended = True
     assert stub.evaluate(questions) == dict.fromkeys(questions, "correct")
     assert stub.seen == {"broken": 2, "slow": 2, "fine": 1}
-    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    files = [path for path in (tmp_path / "reports").rglob("*") if path.is_file()]
     assert not any(KEY.encode() in path.read_bytes() for path in files)
 
 

@@ -198,6 +198,8 @@ def test_a_second_run_redoes_nothing_and_a_new_alpha_only_steers(
 def test_the_other_estimator_and_intervention_recover_answers(pets_study, tmp_path, change):
     result = harness.study(**pets_study, **change, controls=0, output=tmp_path)
     assert result.value("abstention", arm="suppress") == 0
+    stored = Direction.load(tmp_path).steer(None, None, None)
+    assert stored.intervention.name == change.get("intervention", "add")
 
 
 def test_with_too_few_abstentions_it_stops_plainly(cli, pets_study):

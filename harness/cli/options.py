@@ -11,7 +11,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 DEFAULTS = StudyOptions()
 
 
-def option(*names: str, **settings: Any) -> Any:
+def option(*names: str, **settings: Any) -> Callable[[Command], Command]:
     """One that shows the Python call's default."""
     name = names[0].removeprefix("--").replace("-", "_")
     if default := getattr(DEFAULTS, name, None):
@@ -111,6 +111,6 @@ LAYER = option(
 STEERING = together(
     LAYER,
     click.option("--alpha", type=float, help="The strength; negative suppresses.  [default: -1]"),
-    click.option("--intervention", metavar="NAME", help="add or ablate.  [default: add]"),
+    click.option("--intervention", metavar="NAME", help="add or ablate. By default the study's."),
 )
 STEER = option("--steer", metavar="FILE", help="A study's direction.safetensors, to steer with.")

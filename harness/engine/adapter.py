@@ -40,6 +40,8 @@ class Pixels:
 class Adapter:
     pretrained: ClassVar[str | None] = None
     """The checkpoint to load unless the user names another."""
+    model_types: ClassVar[tuple[str, ...]] = ()
+    """If given, a checkpoint with another `model_type` is refused."""
     checkpoint_class: ClassVar[type[Checkpoint]] = Checkpoint
     must_share: ClassVar[bool] = True
     """Whether `harness check` fails when the model has to run on the plain path."""
@@ -47,6 +49,11 @@ class Adapter:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
         self.config = checkpoint.config
+        if self.model_types and self.config.model_type not in self.model_types:
+            raise InputError(
+                f"{checkpoint.name} is of the type {self.config.model_type}, not "
+                f"{' or '.join(self.model_types)}. Try --model hf."
+            )
         self.processor = checkpoint.processor
         self.tokenizer = self.processor.tokenizer
 
@@ -167,7 +174,9 @@ class Adapter:
         """The decoder's arguments for `ids` `[1, tokens]`, with `features` at `is_image`."""
         embeds = self.decoder.get_input_embeddings()(ids)
         if features is not None:
-            embeds = embeds.masked_scatter(is_image[..., None], features.to(embeds))
+            embeds = embeds.masked_scatter(
+                is_image[..., None].to(embeds.device), features.to(embeds)
+            )
         return {"inputs_embeds": embeds}
 
     def _needs_special_tokens(self, text: str) -> bool:

@@ -7,10 +7,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
 from harness.engine import cpu
 from harness.engine.tiles import Tiles
+
+# Not cuDNN, which plans anew for each shape: ours change at every step.
+BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class CannotShareError(Exception):
@@ -18,21 +22,17 @@ class CannotShareError(Exception):
 
 
 class Cache:
-    """Each layer's keys and values, `[2, slots × heads, dim]`. It grows as slots are written."""
+    """Each layer's keys and values, `[2, slots × heads, dim]`."""
 
-    def __init__(self, expected_slots: int) -> None:
-        self.expected_slots = expected_slots
+    def __init__(self, slots: int) -> None:
+        self.slots = slots
         self.layers: dict[nn.Module, Tensor] = {}
 
     def write(self, layer: nn.Module, slot: int, key: Tensor, value: Tensor) -> Tensor:
         _, heads, tokens, dim = key.shape
-        start, stop = slot * heads, (slot + tokens) * heads
-        held = self.layers.get(layer)
-        if held is None or held.shape[1] < stop:
-            grown = key.new_empty(2, max(stop + stop // 2, self.expected_slots * heads), dim)
-            if held is not None:
-                grown[:, :start] = held[:, :start]
-            held = self.layers[layer] = grown
+        if layer not in self.layers:
+            self.layers[layer] = key.new_empty(2, self.slots * heads, dim)
+        held, start, stop = self.layers[layer], slot * heads, (slot + tokens) * heads
         for part, new in zip(held, (key, value), strict=True):
             part[start:stop].view(tokens, heads, dim).copy_(new[0].transpose(0, 1))
         return held
@@ -75,7 +75,7 @@ def tree_attention(
 
 
 def _gather(rows: Tensor, index: Tensor) -> Tensor:
-    return rows.index_select(0, index.flatten()).unflatten(0, index.shape)
+    return rows.index_select(0, index.flatten()).view(*index.shape, -1)
 
 
 AttentionInterface.register("harness_tree", tree_attention)
@@ -87,7 +87,7 @@ def attending_over_trees(decoder: Any) -> Iterator[None]:
     stock = decoder.config._attn_implementation
     decoder.config._attn_implementation = "harness_tree"
     try:
-        with torch.inference_mode():
+        with torch.inference_mode(), sdpa_kernel(BACKENDS):
             yield
     finally:
         decoder.config._attn_implementation = stock

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
-from transformers.utils import cached_file, extract_commit_hash
+from transformers.utils.hub import cached_file, extract_commit_hash
 
 from harness.engine import hardware
 from harness.errors import InputError, listing, unknown
@@ -29,6 +30,10 @@ class Checkpoint:
             raise InputError("Name the checkpoint with --model-args pretrained=ID_OR_FOLDER.")
         self.in_memory = source if isinstance(source, torch.nn.Module) else None
         self.name = str(source.name_or_path if self.in_memory else source)
+        if not self.in_memory and self.name.startswith((".", "/", "~")):
+            self.name = str(Path(self.name).expanduser())
+            if not Path(self.name).is_dir():
+                raise InputError(f"Cannot load {source}: there is no such folder.")
         self.settings = {k: v for k, v in options.args.items() if k not in LOADING_ARGS}
         self.hub_args = {
             "revision": options.args.get("revision"),

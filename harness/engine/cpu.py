@@ -15,6 +15,7 @@ from transformers.masking_utils import sdpa_mask
 
 from harness.engine.hardware import cpu_has_bf16, free_bytes
 
+GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 SCORES_AT_ONCE = 2**21  # Attention scores that stay in the processor's cache.
 
 # An MLP's first layer and the activation that follows it, which oneDNN can apply as it writes.
@@ -141,7 +142,13 @@ def _has_onednn(dtype: torch.dtype) -> bool:
 
 def _keep_freed_memory() -> None:
     """glibc hands large blocks back to the kernel, and each layer then faults them in again."""
-    if platform.libc_ver()[0] == "glibc":
+    if GLIBC:
         trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
+        GLIBC.mallopt(trim_threshold, 256 * 2**20)
+        GLIBC.mallopt(mmap_threshold, 32 * 2**20)
+
+
+def return_freed_memory() -> None:
+    """A cache is mostly untouched pages. Left in the heap, in time all of them would be touched."""
+    if GLIBC:
+        GLIBC.malloc_trim(0)

@@ -15,7 +15,7 @@ from harness.engine.steering import RowSteering, hidden_of
 from harness.engine.tiles import Tiles
 from harness.requests import Reply
 
-HEAD_ROWS = 256  # Logits are wide: hold few at once.
+HEAD_ROWS = 128  # Logits are wide: hold few at once.
 
 
 @dataclass

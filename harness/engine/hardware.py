@@ -25,10 +25,16 @@ class Pace:
     """Steps between looks at which rows have finished. On a GPU each look is a host wait."""
     readers: int
     """Threads that read photos ahead. On a CPU they would only fight the model for cores."""
+    unit_size: int = 2**13
+    """Work that takes seconds, counted in text tokens."""
 
 
 CPU_PACE = Pace(prefill_tokens=1024, prefill_tile=64, regroup_every=1, readers=0)
-GPU_PACE = Pace(prefill_tokens=8192, prefill_tile=512, regroup_every=4, readers=4)
+GPU_PACE = Pace(prefill_tokens=8192, prefill_tile=512, regroup_every=4, readers=4, unit_size=2**18)
+
+
+def pace_of(device: torch.device) -> Pace:
+    return CPU_PACE if device.type == "cpu" else GPU_PACE
 
 
 def choose_device(name: str) -> torch.device:
@@ -84,7 +90,7 @@ def choose_device_map(weight_bytes: int, device: torch.device) -> str:
             return "auto"
     raise InputError(
         f"The model needs about {needed / GIB:.1f} GiB, and {device} has {free / GIB:.1f} GiB "
-        "free. Use a smaller checkpoint, --dtype bfloat16, or a larger machine."
+        "free. Use a smaller checkpoint, a larger machine, or 16 bits if it has 32."
     )
 
 

@@ -14,7 +14,7 @@ SAMPLED = 1024
 
 
 def fingerprint(model: nn.Module) -> str:
-    """The same for a checkpoint in any folder and dtype, and different after fine-tuning."""
+    """The same in any folder, in bfloat16 and in wider dtypes. Fine-tuning changes it."""
     digest = hashlib.sha256()
     for weight in model.parameters():
         flat = weight.detach().flatten()

@@ -31,6 +31,11 @@ class Engine:
             )
             self.shared = None
 
+    @property
+    def unit_size(self) -> int:
+        size = hardware.pace_of(self.adapter.model.device).unit_size
+        return size if self.shared else size // 16
+
     def keep_to(self, token_budget: int) -> None:
         """A resumed run keeps the budget that it started with."""
         self.token_budget = token_budget

@@ -1,10 +1,12 @@
 """Runs a batch's prompts through the decoder, each distinct prefix once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from harness.engine.adapter import Adapter
@@ -36,57 +38,64 @@ class Prefilled:
     """In the tree's order, so that neighbours share the most."""
 
 
-def prefill(adapter: Adapter, photos: Sequence[Tokenized], pace: Pace) -> Prefilled:
-    image_token = adapter.config.image_token_id
-    features: list[Tensor] = []
-    prompts, sequences, positions = [], [], []
-    for number, photo in enumerate(photos):
-        # An image token's symbol is ~row, its row of features: no two photos share one.
-        rows = np.zeros(0, np.int64)
-        if photo.pixels:
-            first = sum(map(len, features))
-            features.append(adapter.encode(photo.pixels))
-            rows = np.arange(first, first + len(features[-1]))
-        for prompt, ids in photo.ids.items():
-            symbols = np.array(ids)
-            if np.count_nonzero(symbols == image_token) != len(rows):
-                raise CannotShareError("its image tokens and features differ in number")
-            positions.append(adapter.positions(torch.tensor(symbols), photo.pixels))
-            symbols[symbols == image_token] = ~rows
-            sequences.append(symbols[:-1])
-            prompts.append((number, prompt))
-
-    tree = Tree.grow(sequences, [position[..., :-1] for position in positions])
-    device = adapter.model.device
-    cache, ends = Cache(len(tree.ends)), tree.ends.to(device)
-    table = torch.cat(features) if features else None
-    passes = -(-len(ends) // pace.prefill_tokens)
+def prefill(adapter: Adapter, photos: Sequence[Tokenized], pace: Pace, spare: int) -> Prefilled:
+    """The cache gets `spare` more slots, for the replies."""
+    prompts = [(number, prompt) for number, photo in enumerate(photos) for prompt in photo.ids]
+    features, sequences, positions = _encode(adapter, photos)
+    tree = Tree.grow([s[:-1] for s in sequences], [p[..., :-1] for p in positions])
+    cache, ends = Cache(len(tree.ends) + spare), tree.ends.to(adapter.model.device)
+    passes = math.ceil(len(ends) / pace.prefill_tokens)
     for nodes in torch.arange(len(ends)).tensor_split(passes):
         symbols = tree.symbols[nodes][None]
         is_image = symbols < 0
         inputs = adapter.embed(
-            symbols.masked_fill(is_image, image_token).to(device),
-            is_image.to(device),
-            table[~symbols[is_image]] if table is not None and is_image.any() else None,
+            symbols.masked_fill(is_image, adapter.config.image_token_id).to(ends.device),
+            is_image.to(ends.device),
+            features[~symbols[is_image]] if is_image.any() else None,
         )
-        tips = nodes.to(device)
+        tips = nodes.to(ends.device)
         tiles = Tiles.over_tree(tips, ends, torch.zeros_like(tips), pace.prefill_tile)
         adapter.decoder(
             **inputs,
-            position_ids=tree.positions[..., nodes].to(device),
+            position_ids=tree.positions[..., nodes].to(ends.device),
             use_cache=False,
             packing=Packing(cache, int(nodes[0]), tiles),
         )
     if len(cache.layers) != len(adapter.blocks):
         raise CannotShareError("not every layer has attention")
 
-    starts = {
-        prompt: (tip, position[..., -1:])
-        for prompt, tip, position in zip(prompts, tree.tips, positions, strict=True)
-    }
-    waiting = []
+    index = {prompt: i for i, prompt in enumerate(prompts)}
+    rows = []
     for number, photo in enumerate(photos):
         for request in photo.requests:
-            ids, (tip, position) = photo.ids[request.prompt], starts[number, request.prompt]
-            waiting.append(Row(request, number, tip, ids[-1], position, len(ids)))
-    return Prefilled(cache, ends, sorted(waiting, key=lambda row: row.tip))
+            i, ids = index[number, request.prompt], photo.ids[request.prompt]
+            rows.append(
+                Row(request, number, tree.tips[i], ids[-1], positions[i][..., -1:], len(ids))
+            )
+    return Prefilled(cache, ends, sorted(rows, key=lambda row: row.tip))
+
+
+def _encode(
+    adapter: Adapter, photos: Sequence[Tokenized]
+) -> tuple[Tensor, list[NDArray[np.int64]], list[Tensor]]:
+    """All the photos' features, and each prompt's symbols and positions.
+
+    A symbol is a text token's id, or for an image token `~row`, its row of the features. So the
+    tree never takes one photo's tokens for another's.
+    """
+    features: list[Tensor] = []
+    sequences, positions = [], []
+    for photo in photos:
+        first = sum(map(len, features))
+        if photo.pixels:
+            features.append(adapter.encode(photo.pixels))
+        rows = np.arange(first, sum(map(len, features)))
+        for ids in photo.ids.values():
+            symbols = np.array(ids)
+            is_image = symbols == adapter.config.image_token_id
+            if is_image.sum() != len(rows):
+                raise CannotShareError("its image tokens and features differ in number")
+            positions.append(adapter.positions(torch.tensor(symbols), photo.pixels))
+            symbols[is_image] = ~rows
+            sequences.append(symbols)
+    return torch.cat(features or [torch.empty(0)]), sequences, positions

@@ -3,6 +3,7 @@
 photo → vision features → token prefix → question → steering variant → reply
 """
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,9 +12,9 @@ from dataclasses import replace
 from harness.engine import plain
 from harness.engine.adapter import Adapter
 from harness.engine.attention import attending_over_trees
-from harness.engine.cpu import Kernels
+from harness.engine.cpu import Kernels, return_freed_memory
 from harness.engine.decode import Wave
-from harness.engine.hardware import CPU_PACE, GPU_PACE, Pace
+from harness.engine.hardware import Pace, pace_of
 from harness.engine.prefill import prefill
 from harness.engine.prompts import Tokenized, tokenize
 from harness.requests import Reply, Request
@@ -22,7 +23,7 @@ from harness.requests import Reply, Request
 class SharedPath:
     def __init__(self, adapter: Adapter, token_budget: int, pace: Pace | None = None) -> None:
         self.adapter, self.token_budget = adapter, token_budget
-        self.pace = pace or (CPU_PACE if adapter.model.device.type == "cpu" else GPU_PACE)
+        self.pace = pace or pace_of(adapter.model.device)
         self.longest = adapter.shareable_length
         self.kernels = Kernels(adapter.model, adapter.decoder)
 
@@ -47,6 +48,7 @@ class SharedPath:
         replies: dict[Request, Reply] = {}
         for batch in self._batches(still_to_run()):
             replies.update(self._run(batch))
+            return_freed_memory()
         for request in distinct:
             if request not in replies and request not in twins:
                 replies[request] = plain.answer(self.adapter, request)
@@ -54,12 +56,13 @@ class SharedPath:
 
     def _run(self, batch: Sequence[Tokenized]) -> dict[Request, Reply]:
         replies: dict[Request, Reply] = {}
+        requests = [request for photo in batch for request in photo.requests]
+        longest = max(request.max_tokens for request in requests)
+        waves = math.ceil(len(requests) * longest / self.token_budget)
+        size = math.ceil(len(requests) / waves)
         with self.kernels.applied(), attending_over_trees(self.adapter.decoder):
-            prefilled = prefill(self.adapter, batch, self.pace)
+            prefilled = prefill(self.adapter, batch, self.pace, spare=size * longest)
             rows = prefilled.rows
-            longest = max(row.request.max_tokens for row in rows)
-            waves = -(-len(rows) * longest // self.token_budget)
-            size = -(-len(rows) // waves)
             for start in range(0, len(rows), size):
                 wave = Wave(self.adapter, prefilled, rows[start : start + size], self.pace)
                 replies.update(zip(wave.requests, wave.run(), strict=True))

@@ -41,7 +41,7 @@ class Fitter:
         return np.array([example.abstained for example in self.examples], bool)
 
     def counts(self) -> dict[str, int]:
-        counts = {}
+        counts: dict[str, int] = {}
         for name, label in (("abstained", True), ("answered", False)):
             photos = [e.entry.photo for e in self.examples if e.abstained == label]
             counts |= {name: len(photos), f"{name}_photos": len(set(photos))}
@@ -72,8 +72,8 @@ class Fitter:
                 # A draw has one shuffle for all layers, whichever of them are steered.
                 shuffled = np.random.RandomState([seed, draw]).permutation(self.labels)
                 noise = np.random.RandomState([seed, draw, layer]).standard_normal(real.shape[1])
-                vectors = {"random": noise, "shuffled": self.estimator.fit(states, shuffled)}
-                for name, vector in vectors.items():
+                fitted = self.estimator.fit(states, shuffled)
+                for name, vector in (("random", np.asarray(noise)), ("shuffled", fitted)):
                     scale = np.linalg.norm(real[layer]) / (np.linalg.norm(vector) or 1)
                     controls.setdefault(f"{name}-{draw}", np.zeros_like(real))[layer] = (
                         vector * scale

@@ -40,7 +40,7 @@ def write(folder: Path, sample: Sample, lines: Iterable[Line], detector: Detecto
 
     tasks = {named.name: named.task for named in sample.tasks}
     writers: dict[str, Any] = {}
-    submissions = defaultdict(list)
+    submissions: dict[str, list[Any]] = defaultdict(list)
     with ExitStack() as stack:
         for entry, arm, row in lines:
             item, task, condition = entry.item, tasks[entry.task], arm.variant.condition

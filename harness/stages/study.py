@@ -121,6 +121,7 @@ class StudyStages:
                 "task": self.first_task,
                 "images": sorted({e.entry.item.photo.name for e in fitter.examples}),
                 "estimator": self.estimator.name,
+                "intervention": asker.intervention and asker.intervention.name,
                 "layers": None,
             }
             Direction(fitter.direction(self.depth), origin).save(path)

@@ -36,7 +36,7 @@ def load(source: Source) -> Sequence[Item]:
         for number, row in enumerate(rows, 1)
     ]
     if not any(item.answers for item in checked(items, path)):
-        log.warning("%s has no 'answer' values, so replies are not marked right or wrong.", path)
+        log.warning("%s has no gold in a column named 'answer', so no reply is marked right.", path)
     return items
 
 

@@ -10,7 +10,7 @@ import torch
 from PIL.Image import Image
 from safetensors import safe_open
 from transformers import AutoTokenizer, BatchFeature, Phi3Config
-from transformers.utils import cached_file
+from transformers.utils.hub import cached_file
 
 from harness.engine.adapter import Adapter, Pixels, Turn
 from harness.engine.checkpoint import Checkpoint
@@ -38,8 +38,8 @@ class Phi3VCheckpoint(Checkpoint):
             raise InputError(f"{self.name} is not a Phi-3-Vision checkpoint. Try --model hf.")
         decoder = {key: value for key, value in published.items() if key not in REMOTE_ONLY}
         depth, mlp_width = self.tower_shape()
-        tower = {"tower_depth": depth, "tower_mlp_width": mlp_width}
-        return Phi3Config(**decoder, **tower, image_token_id=-1)
+        decoder |= {"tower_depth": depth, "tower_mlp_width": mlp_width, "image_token_id": -1}
+        return Phi3Config(**decoder)
 
     def load_processor(self) -> Processor:
         self.check_settings({"num_crops": int})

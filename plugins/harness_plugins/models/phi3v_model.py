@@ -55,7 +55,7 @@ class Phi3Vision(Phi3ForCausalLM):
     def __init__(self, config: Phi3Config) -> None:
         super().__init__(config)
         self.model.vision_embed_tokens = ImageEmbedding(config)
-        self.post_init()
+        self.post_init()  # type: ignore[no-untyped-call]
 
     def get_image_features(
         self, pixel_values: Tensor, tile_grid: Tensor, **_: Any

@@ -11,6 +11,8 @@ from harness.engine.adapter import Adapter, Pixels
 class QwenVL(Adapter):
     """Image tokens have a time, a row and a column; text resumes after the largest."""
 
+    model_types = ("qwen2_vl", "qwen2_5_vl")
+
     def positions(self, ids: Tensor, pixels: Pixels | None) -> Tensor:
         positions: Tensor = self.model.model.get_rope_index(
             ids[None],
@@ -24,6 +26,7 @@ class Qwen3VL(QwenVL):
     """DeepStack adds more features after the first layers. They ride beside the main ones."""
 
     pretrained = "Qwen/Qwen3-VL-8B-Instruct"
+    model_types = ("qwen3_vl", "qwen3_vl_moe")
 
     def encode(self, pixels: Pixels) -> Tensor:
         outputs = self.vision_outputs(pixels)

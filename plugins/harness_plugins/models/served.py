@@ -46,8 +46,7 @@ class Served:
         self.limits = {"timeout": args["timeout"], "max_retries": int(args["retries"])}
 
     def describe(self) -> dict[str, Any]:
-        """Without the limits, which a resumed run may change."""
-        return {"pretrained": self.model, "args": {"base_url": self.url, "model": self.model}}
+        return {"pretrained": self.model}
 
     def answer(self, requests: Sequence[Request]) -> list[Reply | Failure]:
         distinct = list(dict.fromkeys(requests))

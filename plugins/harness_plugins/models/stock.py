@@ -8,24 +8,19 @@ from harness_plugins.models.qwen import Qwen3VL, QwenVL
 
 class SmolVLM(Adapter):
     pretrained = "HuggingFaceTB/SmolVLM-500M-Instruct"
+    model_types = ("idefics3", "smolvlm")
 
 
 class LlavaNext(Adapter):
     pretrained = "llava-hf/llava-v1.6-vicuna-7b-hf"
+    model_types = ("llava_next", "llava")
 
 
 class AnyModel(Adapter):
     must_share = False
 
 
-FAMILIES: dict[str, type[Adapter]] = {
-    "qwen2_vl": QwenVL,
-    "qwen2_5_vl": QwenVL,
-    "qwen3_vl": Qwen3VL,
-    "qwen3_vl_moe": Qwen3VL,
-}
-
-
 def load_any(options: ModelOptions) -> Adapter:
     checkpoint = Checkpoint(options)
-    return FAMILIES.get(checkpoint.config.model_type, AnyModel)(checkpoint)
+    families = (f for f in (QwenVL, Qwen3VL) if checkpoint.config.model_type in f.model_types)
+    return next(families, AnyModel)(checkpoint)
