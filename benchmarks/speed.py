@@ -11,7 +11,6 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -33,18 +32,31 @@ from harness.stages.plan import Variant
 REGISTRY = Registry()
 
 
+# A process starts from its parent's peak memory, so a small one stands between.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
+
+
+def output_of(*command, cwd=None):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=cwd)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout.splitlines()[-1]
+
+
 def timed(*words, cwd=None):
     """The seconds and peak GB of one whole command."""
-    start = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        command = [sys.executable, "-m", "harness", *map(str, words)]
-        process = subprocess.Popen(command, stdout=log, stderr=log, cwd=cwd)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        if status:
-            log.seek(0)
-            sys.exit(log.read().decode())
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    python = sys.executable
+    return [
+        *map(
+            float,
+            output_of(python, "-c", MEASURE, python, "-m", "harness", *words, cwd=cwd).split(),
+        )
+    ]
 
 
 @dataclass(frozen=True)
@@ -111,12 +123,8 @@ def pope(bench):
     seconds, rows = evaluation(bench.but(limit="all"), "pope", "pope", sampled=100)
     if python := os.environ.get("LMMS_EVAL_PYTHON"):
         script = Path(__file__).with_name("lmms_eval_peer.py")
-        done = subprocess.run(
-            [python, script, bench.reference / "data" / "pope"], capture_output=True, text=True
-        )
-        if done.returncode:
-            sys.exit(done.stderr)
-        for batch, each in json.loads(done.stdout.splitlines()[-1]).items():
+        rates = json.loads(output_of(python, script, bench.reference / "data" / "pope"))
+        for batch, each in rates.items():
             print(
                 f"  lmms-eval at batch {batch}: {each * rows:,.0f} s, {each * rows / seconds:.1f}×"
             )
@@ -150,7 +158,7 @@ def wide(bench):
         folder = random_models.save_named(
             name, bench.reference / "checkpoints", bench.scratch / name, True
         )
-        small = bench.but(f"pretrained={folder}", model=name, limit="all", max_new_tokens=8)
+        small = bench.but(f"pretrained={folder}", "float32", name, limit="all", max_new_tokens=8)
         evaluation(small, f"small random {name}", "pope", ["default", "safety"], 24)
 
 

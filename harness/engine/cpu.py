@@ -43,6 +43,9 @@ class Kernels:
             for config in configs.values()
             if config is not decoder.config and _is_sdpa_leaf(config)
         ]
+        for module in model.modules():
+            if type(module) is nn.Conv2d and module.kernel_size == module.stride:
+                self.forwards[module] = partial(_patches_in_rows, module)
         has_room = sum(weight.nbytes for weight in weights) * 2 < free_bytes(weights[0].device)
         if _has_onednn(weights[0].dtype) and has_room:
             self._pack_linear_layers(model)
@@ -107,6 +110,11 @@ def _tower_attention(
 TOWER = "harness_tower"
 AttentionInterface.register(TOWER, _tower_attention)
 AttentionMaskInterface.register(TOWER, sdpa_mask)
+
+
+def _patches_in_rows(convolution: nn.Conv2d, pixels: Tensor) -> Tensor:
+    """Otherwise a tower's residual stream stays transposed, and every layer copies it twice."""
+    return nn.Conv2d.forward(convolution, pixels).contiguous(memory_format=torch.channels_last)
 
 
 def _packed_linear(
