@@ -77,8 +77,9 @@ class Run:
             explicit_schema=REPLY_COLUMNS, unexpected_field_behavior="ignore"
         )
         paths = [path for name in REPLY_FILES if (path := self.folder / name).exists()]
-        tables = [pyarrow.json.read_json(path, parse_options=options) for path in paths]
+        tables = (pyarrow.json.read_json(path, parse_options=options) for path in paths)
         replies: pd.DataFrame = pa.concat_tables(tables).to_pandas(strings_to_categorical=True)
+        pa.default_memory_pool().release_unused()
         return replies
 
     @cached_property

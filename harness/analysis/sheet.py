@@ -134,7 +134,7 @@ class Sheet:
         outcome = pd.Index(OUTCOMES).get_indexer(pd.Index(replies["outcome"]))
         texts = replies["response"].to_numpy(object, na_value="")
         draw = replies["draw"].fillna(0).to_numpy(int)
-        numbers = np.vstack([replies["score"], replies["confidence"], *terms]).T
+        columns = [replies[["score", "confidence"]].to_numpy(float).T, *terms]
         cell_of = replies.groupby(list(Cell._fields), dropna=False, observed=True).ngroup()
         for at in cell_of.groupby(cell_of).indices.values():
             condition, arm, layer, alpha = (replies[key].iat[at[0]] for key in Cell._fields)
@@ -144,9 +144,11 @@ class Sheet:
             draws, which = np.unique(draw[at], return_inverse=True)
             outcomes = np.full((len(draws), len(self.items)), -1, np.int8)
             outcomes[which, item[at]] = outcome[at]
-            values = np.full((*outcomes.shape, numbers.shape[1]), np.nan)
-            values[which, item[at]] = numbers[at]
-            means = values.mean(0)
+            means = np.zeros((len(self.items), 2 * len(columns)))
+            for draw_at in (at[which == one] for one in range(len(draws))):
+                means[item[draw_at]] += np.vstack([pair[:, draw_at] for pair in columns]).T
+            means /= len(draws)
+            means[(outcomes < 0).any(0)] = np.nan
             responses = np.full(len(self.items), "", object)
             responses[item[at]] = texts[at]
             yield (

@@ -1,6 +1,8 @@
 """The `harness` command. Tables go to standard output, and all else to standard error."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -52,6 +54,9 @@ def main() -> None:
 
     Start with `harness demo`.
     """
+    # Collections while torch and transformers load, and again at exit, cost a short run seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

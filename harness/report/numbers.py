@@ -43,7 +43,12 @@ def number(row: Row | None, style: Style = "percent") -> Number:
         text = "<0.001"
     if style == "rank":
         text += f" of {row.n}"
-    bounds = [format(x * scale, spec) for x in (row.low, row.high) if x is not None]
+    # A bound just under 0 keeps its sign: a finding may rest on it.
+    bounds = [
+        format(x * scale + 0.0, spec.replace("+z", "+"))
+        for x in (row.low, row.high)
+        if x is not None
+    ]
     return Number(text, f"[{', '.join(bounds)}]" if bounds else "", row.value, row.low, row.high)
 
 
