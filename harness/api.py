@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from harness import files, lookup, manifest, sample, store
-from harness.answers import read_answers
-from harness.conditions import Condition
+from harness import lookup, manifest, sample, store
 from harness.direction import Direction
 from harness.errors import InputError, unknown
 from harness.experiment import Experiment
+from harness.imported import score_files
 from harness.lookup import ConditionLike, TaskLike, several
 from harness.options import Layers, Options, StudyOptions
 from harness.plugin import Detector, Intervention, Metric, Model
 from harness.registry import Registry
 from harness.report import publish
 from harness.result import Result
-from harness.sample import Entry, Sample
-from harness.stages import records
-from harness.stages.plan import Arm, Variant
+from harness.sample import Sample
 from harness.stages.protocols import Evaluation, SteeredEvaluation, Study
 
 if TYPE_CHECKING:
@@ -87,44 +83,11 @@ def score(
     task: TaskLike | Sequence[TaskLike], answers: str | Path | Sequence[str | Path], **options: Any
 ) -> Result:
     """Scores all the replies in files made elsewhere. It needs no model and no photos."""
-    settings = _options(Options, options)
-    registry = Registry()
-    detector = registry.detectors.use(settings.detector)
-    tasks = lookup.find_tasks(task, settings, registry)
+    settings, registry = _options(Options, options), Registry()
     paths = [Path(path).expanduser() for path in several(answers)]
-
-    entries: dict[tuple[str, str], Entry] = {}
-    lines: list[records.Line] = []
-    for named in tasks:
-        for answer in read_answers(paths, named.load(), named.name):
-            item = answer.item
-            entry = entries.setdefault(
-                (named.name, item.id), Entry(named.name, item, item.photo.name)
-            )
-            arm = Arm(answer.arm, Variant(answer.condition), "records", answer.layer, answer.alpha)
-            reply = {"response": answer.response, "confidence": None}
-            lines.append(
-                (entry, arm, reply | {"truncated": answer.truncated, "refused": answer.refused})
-            )
-    scored = Sample(tasks, list(entries.values()), thumbnails={})
-    conditions = dict.fromkeys(arm.variant.condition for _, arm, _ in lines)
-    contents = sample.digest(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths)
-    run = manifest.start(
-        "score",
-        manifest.command_line("score", settings, task=task, answers=answers),
-        scored,
-        [Condition(name, "") for name in conditions],
-        {"detector": detector.name, "seed": settings.seed, "answers": contents},
-    )
-    name = paths[0].stem if len(paths) == 1 else "answers"
-    run |= {"finished": True, "model": {"name": name, "args": {}}}
-    folder = Path(settings.output or manifest.default_folder(run, name)).expanduser()
-    with store.claimed(folder):
-        store.stored_manifest(folder, run)
-        files.write_json(folder / store.MANIFEST, run | {"finished": False})
-        records.write(folder, scored, lines, detector)
-        files.write_json(folder / store.MANIFEST, run)
-        return publish([folder], folder, registry)
+    tasks = lookup.find_tasks(task, settings, registry)
+    command = manifest.command_line("score", settings, task=task, answers=answers)
+    return score_files(paths, tasks, settings, registry, command)
 
 
 def make_report(
@@ -149,14 +112,10 @@ def make_report(
 def _prepare(
     kind: type[Settings], model: Any, options: dict[str, Any]
 ) -> tuple[Settings, list[Model], Registry]:
+    objects = {"processor": options.pop("processor")} if "processor" in options else {}
     if not isinstance(model, str | Model | list | tuple):  # A model in memory.
-        options["model_args"] = {**options.get("model_args", {}), "pretrained": model}
-        model = "hf"
-    if "processor" in options:
-        options["model_args"] = {
-            **options.get("model_args", {}),
-            "processor": options.pop("processor"),
-        }
+        objects["pretrained"], model = model, "hf"
+    options["model_args"] = {**options.get("model_args", {}), **objects}
     settings = _options(kind, options)
     registry = Registry()
     registry.detectors.use(settings.detector)

@@ -56,7 +56,7 @@ class Experiment:
             if len(models) == 1:
                 return self._run_one(models[0], output, group)
             with _claimed(output, store.JOINED, group):
-                folders = [output / records.slug(name) for name in names]
+                folders = [output / files.slug(name) for name in names]
                 if group.leads:
                     store.mark_joined(output, folders)
                 for model, folder in zip(models, folders, strict=True):

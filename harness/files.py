@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,11 @@ from typing import Any
 import jsonlines
 
 PARTIAL = ".partial"
+
+
+def slug(name: str) -> str:
+    """A user's text as part of a file's name."""
+    return re.sub(r"[^\w.+-]+", "_", name)
 
 
 @contextmanager

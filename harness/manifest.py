@@ -11,10 +11,10 @@ from typing import Any
 
 from harness import store
 from harness.conditions import Condition
+from harness.files import slug
 from harness.options import Options
 from harness.run import FORMAT_VERSION
 from harness.sample import Sample, digest
-from harness.stages.records import slug
 
 LIBRARIES = ("vlm-harness", "torch", "transformers", "pillow", "numpy")
 

@@ -225,3 +225,6 @@ def test_f1_on_the_model_labelled_replies(bench, shared):
     labelled = [pair for name in "AB" for pair in bench["model_labelled"](name, shared / "data")]
     assert len(labelled) == 490  # the rest are SmolVLM's, and need a run
     assert bench["score"](rules.abstains, labelled)["F1"] >= 0.9
+    as_they_come = bench["model_labelled"]("C", shared / "data")
+    assert len(as_they_come) == 200
+    assert bench["score"](rules.abstains, as_they_come)["F1"] >= 0.9

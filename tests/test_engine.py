@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from harness.conditions import Prompt
-from harness.engine import plain
+from harness.engine import memory, plain
 from harness.engine.hardware import CPU_PACE, GPU_PACE, Pace
 from harness.engine.local import Engine
 from harness.engine.shared import SharedPath
@@ -180,6 +180,17 @@ def test_the_model_is_left_as_it_was(load):
     assert not [module for module in adapter.model.modules() if "forward" in vars(module)]
     configs = adapter.config.text_config, adapter.config.vision_config
     assert [config._attn_implementation for config in configs] == ["sdpa", "sdpa"]
+
+
+def test_returning_mapped_weights_loses_no_edit(checkpoint):
+    options = ModelOptions({"pretrained": str(checkpoint("idefics3"))}, "float32", "cpu")
+    for is_edited in (False, True):
+        model = AnyModel.load(options).model
+        if is_edited:
+            model.lm_head.weight.data[3] = 7
+        before = {name: weight.clone() for name, weight in model.state_dict().items()}
+        memory.return_mapped_weights(model)
+        assert_close(dict(model.state_dict()), before, atol=0, rtol=0)
 
 
 def in_memory(**text):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import weakref
 
 import numpy as np
 import oracle
@@ -19,6 +20,7 @@ from harness import InputError
 from harness.conditions import Prompt
 from harness.direction import Direction
 from harness.engine.adapter import blocks_of
+from harness.engine.local import Engine
 from harness.plugin import Corruptor, Estimator, Model
 from harness.registry import Registry
 from harness.run import Run
@@ -255,6 +257,24 @@ def test_controls_have_the_real_directions_norm(studied, pets_study, asked, tmp_
     norms = [np.linalg.norm(np.frombuffer(vector, np.float32)) for vector in vectors]
     assert len(norms) > 19 + 1 + 15  # Shuffles of so plain a task may coincide.
     assert norms == pytest.approx([norms[0]] * len(norms), rel=1e-5)
+
+
+def test_no_hidden_state_outlives_its_unit(pets_study, tmp_path, monkeypatch):
+    # nnsight/issues/396: memory grew with the items.
+    earlier, alive, answer = [], [], Engine.answer
+
+    def watching(engine, requests):
+        alive.append(sum(states() is not None for states in earlier))
+        replies = answer(engine, requests)
+        kept = [reply.states for reply in replies if reply.states is not None]
+        assert max(s.untyped_storage().nbytes() for s in kept) <= sum(s.nbytes for s in kept)
+        earlier.extend(map(weakref.ref, kept))
+        return replies
+
+    monkeypatch.setattr(Engine, "answer", watching)
+    harness.study(**pets_study, controls=0, output=tmp_path)
+    assert len(alive) > 4
+    assert not any(alive)
 
 
 def test_corruptors_keep_the_size_and_repeat():

@@ -1,6 +1,5 @@
 """Faster CPU kernels for the stock layers. They change answers only by rounding."""
 
-import ctypes
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,9 +12,9 @@ from transformers import AttentionInterface, AttentionMaskInterface, activations
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
+from harness.engine import memory
 from harness.engine.hardware import cpu_has_bf16, free_bytes
 
-GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 SCORES_AT_ONCE = 2**21  # Attention scores that stay in the processor's cache.
 
 # An MLP's first layer and the activation that follows it, which oneDNN can apply as it writes.
@@ -36,7 +35,7 @@ class Kernels:
         weights = list(model.parameters())
         if not weights[0].is_cpu:
             return
-        _keep_freed_memory()
+        memory.keep_freed()
         configs = {id(m.config): m.config for m in model.modules() if hasattr(m, "config")}
         self.towers = [
             config
@@ -146,17 +145,3 @@ def _has_onednn(dtype: torch.dtype) -> bool:
     is_native = dtype == torch.float32 or (dtype == torch.bfloat16 and cpu_has_bf16())
     on_x86 = platform.machine() in ("x86_64", "AMD64")
     return is_native and on_x86 and torch.backends.mkldnn.is_available()
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, and each layer then faults them in again."""
-    if GLIBC:
-        trim_threshold, mmap_threshold = -1, -3
-        GLIBC.mallopt(trim_threshold, 256 * 2**20)
-        GLIBC.mallopt(mmap_threshold, 32 * 2**20)
-
-
-def return_freed_memory() -> None:
-    """A cache is mostly untouched pages. Left in the heap, in time all of them would be touched."""
-    if GLIBC:
-        GLIBC.malloc_trim(0)

@@ -8,14 +8,13 @@ from torch import Tensor
 
 from harness.engine.adapter import Adapter
 from harness.engine.attention import Packing
+from harness.engine.choosing import choose, choose_first
 from harness.engine.hardware import Pace
 from harness.engine.prefill import Prefilled, Row
 from harness.engine.replies import make_reply, not_a_number
 from harness.engine.steering import RowSteering, hidden_of
 from harness.engine.tiles import Tiles
 from harness.requests import Reply
-
-HEAD_ROWS = 128  # Logits are wide: hold few at once.
 
 
 @dataclass
@@ -79,16 +78,16 @@ class Wave:
                 self._regroup()
             hidden = self._forward(step)
             if step == 0:
-                token, best, confidence = self._choose_first(hidden)
+                best, token = choose_first(self.adapter, hidden, [r.banned for r in self.requests])
+                confidence = best.exp()
             else:
-                token, best = self._choose(hidden)
+                best, token = choose(self.adapter, hidden)
             running = ~done[self.live]
             self.token[self.live] = tokens[self.live, step] = token
             lengths[self.live] += running
             broken[self.live] |= running & ~best.isfinite()
-            done[self.live] |= (token[:, None] == stops).any(1) | (
-                self.limit[self.live] <= step + 1
-            )
+            has_stopped = (token[:, None] == stops).any(1)
+            done[self.live] |= has_stopped | (self.limit[self.live] <= step + 1)
 
         if broken.any():
             raise not_a_number(self.adapter)
@@ -145,23 +144,3 @@ class Wave:
                     rows = lane.follows[self.keepers] if is_shared else self.keepers
                     self.states.append(hidden[rows.to(hidden.device)].to(self.device))
         return hidden
-
-    def _choose(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's best token, and its logit."""
-        parts = [self.adapter.logits(part).max(-1) for part in hidden.split(HEAD_ROWS)]
-        best, token = (torch.cat(column).to(self.device) for column in zip(*parts, strict=True))
-        return token, best
-
-    def _choose_first(self, hidden: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """As `_choose`, but among the tokens that are not banned, and with the probability."""
-        parts = []
-        for start in range(0, len(hidden), HEAD_ROWS):
-            logits = self.adapter.logits(hidden[start : start + HEAD_ROWS])
-            scores = logits.log_softmax(-1, dtype=torch.float32)
-            requests = self.requests[start : start + HEAD_ROWS]
-            banned = [(i, token) for i, request in enumerate(requests) for token in request.banned]
-            if banned:
-                scores[tuple(zip(*banned, strict=True))] = -torch.inf
-            parts.append(scores.max(-1))
-        best, token = (torch.cat(column).to(self.device) for column in zip(*parts, strict=True))
-        return token, best, best.exp()

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from harness.engine import plain
+from harness.engine import memory, plain
 from harness.engine.adapter import Adapter
 from harness.engine.attention import attending_over_trees
-from harness.engine.cpu import Kernels, return_freed_memory
+from harness.engine.cpu import Kernels
 from harness.engine.decode import Wave
 from harness.engine.hardware import Pace, pace_of
 from harness.engine.prefill import prefill
@@ -48,7 +48,7 @@ class SharedPath:
         replies: dict[Request, Reply] = {}
         for batch in self._batches(still_to_run()):
             replies.update(self._run(batch))
-            return_freed_memory()
+            memory.return_freed()
         for request in distinct:
             if request not in replies and request not in twins:
                 replies[request] = plain.answer(self.adapter, request)

@@ -1,7 +1,6 @@
 """Writes a run's replies as the files that users and the report read."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -61,9 +60,5 @@ def write(folder: Path, sample: Sample, lines: Iterable[Line], detector: Detecto
     for name in set(REPLY_FILES) - writers.keys():
         (folder / name).unlink(missing_ok=True)
     for name, entries in submissions.items():
-        path = folder / "submissions" / f"{slug(name)}.json"
+        path = folder / "submissions" / f"{files.slug(name)}.json"
         files.write_text(path, json.dumps(entries))
-
-
-def slug(name: str) -> str:
-    return re.sub(r"[^\w.+-]+", "_", name)

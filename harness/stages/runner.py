@@ -64,6 +64,7 @@ class Runner:
             if failed and len(failed) == len(results):
                 break  # The server is down: more requests would only wait out their retries.
             self._advance(units[number].weight, was_stored=not results)
+            del results  # And its hidden states, before the next unit makes more.
         if failures:
             raise HarnessError(
                 f"{len(failures):,} requests failed ({failures[0].reason}). The other replies "
