@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -165,7 +166,7 @@ def groupings(items: pd.DataFrame) -> "dict[str, pd.Series[str]]":
     return {str(name): frame[name] for name in sorted(frame.columns)}
 
 
-def _terms(replies: pd.DataFrame, metrics: Sequence[Metric]) -> Iterator[tuple[str, Floats]]:
+def _terms(replies: pd.DataFrame, metrics: Sequence[Metric]) -> Iterator[tuple[str, NDArray[Any]]]:
     """Numerators and denominators `[2, replies]` of the metrics that apply to these replies."""
     for metric in metrics:
         try:
@@ -174,4 +175,5 @@ def _terms(replies: pd.DataFrame, metrics: Sequence[Metric]) -> Iterator[tuple[s
             log.warning("Skipping the metric %s, which failed: %r", metric.name, error)
             continue
         if np.isfinite(terms).all(0).any():
-            yield metric.name, terms
+            small = terms.astype(np.float32)  # Most are 0 or 1, and there may be a million.
+            yield metric.name, small if np.array_equal(small, terms, equal_nan=True) else terms
