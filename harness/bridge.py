@@ -158,10 +158,7 @@ class HarnessLM(LM):  # type: ignore[misc]
         model = self.adapter.model
         targets: Tensor = inputs["input_ids"][0, context:]
         prompts.check_length(self.adapter, context, Request(None, "(lm-eval)", len(targets)))
-        inputs = {
-            name: value.to(model.device, model.dtype if value.is_floating_point() else None)
-            for name, value in inputs.items()
-        }
+        inputs = self.adapter.for_model(inputs)
         with hooked(self.adapter.blocks if self.steer else (), self.steer, start=context - 1):
             logits = model(**inputs, logits_to_keep=len(targets) + 1, use_cache=False).logits
         scores = logits[0, -len(targets) - 1 : -1].float().log_softmax(-1).cpu()

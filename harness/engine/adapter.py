@@ -4,7 +4,7 @@ The defaults suit a transformers model that writes its image features over image
 causal decoder. A family overrides the few methods in which it differs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -136,6 +136,14 @@ class Adapter:
             **extra,
         )
 
+    def for_model(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """On the model's device, and pixels in its dtype."""
+        device, dtype = self.model.device, self.model.dtype
+        return {
+            name: value.to(device, dtype if value.is_floating_point() else None)
+            for name, value in inputs.items()
+        }
+
     # The shared path, which takes that pipeline apart.
 
     def preprocess(self, image: Image) -> Pixels:
@@ -159,12 +167,7 @@ class Adapter:
         return torch.cat([part.flatten(end_dim=-2) for part in features])
 
     def vision_outputs(self, pixels: Pixels) -> Any:
-        device, dtype = self.model.device, self.model.dtype
-        tensors = {
-            name: value.to(device, dtype if value.is_floating_point() else None)
-            for name, value in pixels.tensors.items()
-        }
-        return self.model.get_image_features(**tensors, return_dict=True)
+        return self.model.get_image_features(**self.for_model(pixels.tensors), return_dict=True)
 
     def positions(self, ids: Tensor, pixels: Pixels | None) -> Tensor:
         """The decoder's `position_ids` for one prompt `[length]`, as `[..., 1, length]`."""
