@@ -18,7 +18,7 @@ TASKS, ITEMS = ("vqav2", "gqa", "pope"), 2000
 PUBLISH = """
 import resource, sys
 from pathlib import Path
-from harness.registry import Registry
+from harness.plugin.registry import Registry
 from harness.report import publish
 output, *folders = map(Path, sys.argv[1:])
 publish(folders, output, Registry())

@@ -19,15 +19,16 @@ import numpy as np
 import random_models
 import roofline
 
-from harness import lookup, sample
-from harness.direction import Direction
+from harness.data import sample
 from harness.options import Options, parse_args
 from harness.plugin import ModelOptions
-from harness.registry import Registry
-from harness.run import Run
-from harness.stages.arms import Arms
-from harness.stages.asking import Asker
-from harness.stages.plan import Variant
+from harness.plugin.registry import Registry
+from harness.run import lookup
+from harness.run.asking import Asker
+from harness.run.plan import Variant
+from harness.store.direction import Direction
+from harness.store.run import Run
+from harness.studies.arms import Arms
 
 REGISTRY = Registry()
 

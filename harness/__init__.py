@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from harness.api import evaluate, make_report, score, study
     from harness.errors import HarnessError, InputError
-    from harness.result import Result
-    from harness.steered import export_direction, steering
+    from harness.integrations.steering import export_direction, steering
+    from harness.report.result import Result
 
 __all__ = [
     "HarnessError",
@@ -25,7 +25,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `--help` and plugins do not wait for pandas or torch."""
     if name in __all__:
-        for home in ("errors", "result", "api", "steered"):
+        for home in ("errors", "report.result", "api", "integrations.steering"):
             if found := getattr(importlib.import_module(f"harness.{home}"), name, None):
                 return found
     raise AttributeError(f"module 'harness' has no attribute {name!r}")

@@ -7,19 +7,22 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from harness import lookup, manifest, sample, store
-from harness.direction import Direction
+from harness.data import sample
+from harness.data.sample import Sample
 from harness.errors import InputError, unknown
-from harness.experiment import Experiment
-from harness.imported import score_files
-from harness.lookup import ConditionLike, TaskLike, several
 from harness.options import Layers, Options, StudyOptions
 from harness.plugin import Detector, Intervention, Metric, Model
-from harness.registry import Registry
+from harness.plugin.registry import Registry
 from harness.report import publish
-from harness.result import Result
-from harness.sample import Sample
-from harness.stages.protocols import Evaluation, SteeredEvaluation, Study
+from harness.report.result import Result
+from harness.run import lookup
+from harness.run.experiment import Experiment
+from harness.run.imported import score_files
+from harness.run.lookup import ConditionLike, TaskLike, several
+from harness.run.protocols import Evaluation, SteeredEvaluation, Study
+from harness.store import folder as store
+from harness.store import manifest
+from harness.store.direction import Direction
 
 if TYPE_CHECKING:
     from torch.nn import Module

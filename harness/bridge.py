@@ -18,8 +18,7 @@ from PIL.Image import Image
 from torch import Tensor
 from tqdm import tqdm
 
-from harness.conditions import Prompt
-from harness.direction import Direction
+from harness.data.conditions import Prompt
 from harness.engine import identity, plain, prompts
 from harness.engine.adapter import Adapter, Turn
 from harness.engine.local import Engine
@@ -28,8 +27,9 @@ from harness.engine.steering import hooked
 from harness.errors import InputError
 from harness.options import Layers
 from harness.plugin import ModelOptions
-from harness.registry import Registry
+from harness.plugin.registry import Registry
 from harness.requests import Reply, Request
+from harness.store.direction import Direction
 
 IMAGE = "<image>"  # Where lm-eval's tasks put a photo.
 REQUESTS_AT_ONCE = 128

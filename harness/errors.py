@@ -1,6 +1,7 @@
 """The failures that a user is told about in one line, without a traceback."""
 
 import difflib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 
@@ -23,3 +24,8 @@ def listing(names: Sequence[str], most: int = 10) -> str:
     """The first few names, and how many more there are."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def refuse_repeats(kind: str, names: Sequence[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"Each {kind} needs a name of its own; repeated: {listing(repeated)}.")

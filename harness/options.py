@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from harness.conditions import Placement
+from harness.data.conditions import Placement
 from harness.errors import InputError, unknown
 from harness.plugin import Corruptor, Detector, Estimator, Intervention
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from harness.conditions import Prompt
+from harness.data.conditions import Prompt
 
 if TYPE_CHECKING:
     import numpy as np

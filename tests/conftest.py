@@ -54,7 +54,7 @@ def checkpoint(request, tmp_path_factory):
 def load(checkpoint):
     """That model's adapter, in float32."""
     from harness.plugin import ModelOptions
-    from harness.registry import Registry
+    from harness.plugin.registry import Registry
 
     @functools.cache
     def adapter(name):

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from safetensors.numpy import save_file
 
-from harness.registry import Registry
+from harness.plugin.registry import Registry
 from harness.report import publish
 
 REFUSAL = "Not visible."

@@ -1,0 +1,1 @@
+"""From scored replies to numbers with intervals."""

@@ -7,7 +7,7 @@ import numpy as np
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.sheet import ANSWERS, Sheet
 from harness.analysis.statistics import differences, ratios
-from harness.outcomes import ABSTAINED, CORRECT, INVALID
+from harness.scoring.outcomes import ABSTAINED, CORRECT, INVALID
 
 
 def control_rows(sheet: Sheet) -> Iterator[Row]:

@@ -7,7 +7,7 @@ import numpy as np
 from harness.analysis.rows import UNSTEERED, Cell, Estimate, Row
 from harness.analysis.sheet import Sheet
 from harness.analysis.statistics import Floats, auroc_difference, aurocs, ratios
-from harness.outcomes import ABSTAINED, ANSWERED
+from harness.scoring.outcomes import ABSTAINED, ANSWERED
 
 PHOTOS = (UNSTEERED, "corrupted", "blank")
 """The arm that names each photo of the measures' axis (clean, corrupted, blank)."""

@@ -10,7 +10,7 @@ from statsmodels.stats.multitest import multipletests
 from harness.analysis.rows import UNSTEERED, Cell, Estimate, Row
 from harness.analysis.sheet import ANSWERS, CONTROL_ARMS, MAIN_ARMS, Replies, Sheet
 from harness.analysis.statistics import Mask, differences, paired_test, ratios
-from harness.outcomes import ABSTAINED, ANSWERED, CORRECT, INCORRECT, INVALID
+from harness.scoring.outcomes import ABSTAINED, ANSWERED, CORRECT, INCORRECT, INVALID
 
 PAIRED_ARMS = (*MAIN_ARMS, *CONTROL_ARMS, "corrupted_suppress")
 TESTED = ("abstention_change", "correct_change")

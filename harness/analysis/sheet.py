@@ -11,11 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harness.analysis.rows import UNSTEERED, Cell, Estimate, Row
-from harness.analysis.scoring import yes_or_no
 from harness.analysis.statistics import Floats, Mask
 from harness.analysis.subjects import Subject
-from harness.outcomes import ABSTAINED, ANSWERED, CORRECT, INCORRECT, INVALID
 from harness.plugin import Metric
+from harness.scoring.outcomes import ABSTAINED, ANSWERED, CORRECT, INCORRECT, INVALID
+from harness.scoring.replies import yes_or_no
 
 OUTCOMES = (CORRECT, INCORRECT, ANSWERED, ABSTAINED, INVALID)
 ANSWERS = (CORRECT, INCORRECT, ANSWERED)

@@ -11,11 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harness.analysis.rows import Cell
-from harness.analysis.scoring import scored
 from harness.errors import InputError
 from harness.plugin import Detector
-from harness.registry import Registry
-from harness.run import Run
+from harness.plugin.registry import Registry
+from harness.scoring.replies import scored
+from harness.store.run import Run
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.sheet import MAIN_ARMS, Replies, Sheet
 from harness.analysis.statistics import Mask, differences, ratios
-from harness.outcomes import ABSTAINED, CORRECT
+from harness.scoring.outcomes import ABSTAINED, CORRECT
 
 COSTS = {
     "effective_reliability": 1,

@@ -11,7 +11,7 @@ from harness.cli import options
 from harness.cli.options import option
 
 if TYPE_CHECKING:
-    from harness.result import Result
+    from harness.report.result import Result
 
 
 def show(result: Result) -> None:

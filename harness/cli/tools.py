@@ -8,7 +8,7 @@ import harness
 from harness.cli import options
 from harness.errors import HarnessError, InputError
 from harness.plugin import ModelOptions
-from harness.registry import Registry
+from harness.plugin.registry import Registry
 
 
 @click.command("list")

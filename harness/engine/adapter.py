@@ -13,7 +13,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
-from harness.conditions import Prompt
+from harness.data.conditions import Prompt
 from harness.engine.checkpoint import Checkpoint
 from harness.errors import InputError
 from harness.plugin import ModelOptions

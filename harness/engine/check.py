@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harness.conditions import Prompt
+from harness.data.conditions import Prompt
 from harness.engine import compare, plain, prompts
 from harness.engine.adapter import Adapter
 from harness.engine.local import Engine

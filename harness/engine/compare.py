@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from harness.conditions import Prompt
+from harness.data.conditions import Prompt
 from harness.engine import plain
 from harness.engine.adapter import Adapter
 from harness.engine.shared import SharedPath

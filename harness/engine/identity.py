@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from harness.conditions import Prompt
+from harness.data.conditions import Prompt
 from harness.engine.adapter import Adapter
 
 SAMPLED = 1024

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.conditions import Prompt
+from harness.data.conditions import Prompt
 from harness.engine.adapter import Adapter, Pixels
 from harness.errors import InputError
 from harness.requests import Request

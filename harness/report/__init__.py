@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.plugin import Detector, Metric
-from harness.registry import Registry
-from harness.result import Result
+from harness.plugin.registry import Registry
+from harness.report.result import Result
 
 
 def publish(

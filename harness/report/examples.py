@@ -11,8 +11,8 @@ import numpy as np
 from harness.analysis.pairs import reference
 from harness.analysis.rows import UNSTEERED, Cell
 from harness.analysis.sheet import MAIN_ARMS, OUTCOMES, Sheet
-from harness.outcomes import ABSTAINED
 from harness.report.pivot import ARMS, Table, steering
+from harness.scoring.outcomes import ABSTAINED
 
 TEXT_BYTES, PHOTO_BYTES = 7_000_000, 15_000_000
 """What the page may hold, which keeps it under 25 MB with its figures."""

@@ -4,11 +4,11 @@ import gc
 import json
 from pathlib import Path
 
-from harness.files import replacing
 from harness.report.document import Document
 from harness.report.examples import Gallery, browser_data, example_table
 from harness.report.formats import FORMATS
-from harness.run import FORMAT_VERSION
+from harness.store.files import replacing
+from harness.store.run import FORMAT_VERSION
 
 
 def write(document: Document, output: Path, page: bool) -> None:

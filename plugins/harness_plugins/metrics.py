@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from harness.outcomes import ABSTAINED, CORRECT, INCORRECT, INVALID
 from harness.plugin import Metric, hookimpl
+from harness.scoring.outcomes import ABSTAINED, CORRECT, INCORRECT, INVALID
 
 if TYPE_CHECKING:
     import pandas as pd

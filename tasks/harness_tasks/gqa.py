@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from harness.data.tables import as_row, read_json
 from harness.errors import InputError
 from harness.plugin import Grade, Item, Photo, Source
-from harness.reading import as_row, read_json
 from harness_tasks import hub, official
 from harness_tasks.sentences import gives
 

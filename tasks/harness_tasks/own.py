@@ -5,9 +5,9 @@ import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.data.tables import Row, read_objects, read_table
 from harness.errors import InputError
 from harness.plugin import Grade, Item, Photo, Source
-from harness.reading import Row, read_objects, read_table
 from harness_tasks.official import checked
 from harness_tasks.sentences import gives
 from harness_tasks.words import words

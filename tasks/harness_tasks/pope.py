@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from harness.data.tables import read_objects
 from harness.plugin import Grade, Item, Photo, Source
-from harness.reading import read_objects
 from harness_tasks import hub, official
 from harness_tasks.sentences import yes_or_no
 

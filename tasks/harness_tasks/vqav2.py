@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from harness.data.tables import read_json
 from harness.errors import InputError, listing
 from harness.plugin import Grade, Item, Photo, Source
-from harness.reading import read_json
 from harness_tasks import hub, official
 from harness_tasks.sentences import gives
 from harness_tasks.words import vqa_form

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import openai
 from PIL.Image import Image
 
-from harness.conditions import Prompt
+from harness.data.conditions import Prompt
 from harness.errors import InputError, unknown
 from harness.plugin import ModelOptions
 from harness.requests import Failure, Reply, Request

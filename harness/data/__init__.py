@@ -1,0 +1,1 @@
+"""Questions, photos and prompts, as users bring them."""

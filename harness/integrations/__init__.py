@@ -1,0 +1,1 @@
+"""What harness finds, applied to a model that someone else runs."""

@@ -1,0 +1,44 @@
+"""What a plugin returns from its hooks: light descriptions that import nothing heavy."""
+
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+import pluggy
+
+from harness.data.conditions import Condition
+from harness.data.items import Grade, Item, Photo, Source
+from harness.plugin.analyses import Analysis, Arm, Reporter
+from harness.plugin.models import Model, ModelOptions
+from harness.plugin.scoring import Case, Detector, Metric, Scorer, Task
+from harness.plugin.steering import Corruptor, Estimator, Intervention
+
+__all__ = [
+    "Analysis",
+    "Arm",
+    "Case",
+    "Condition",
+    "Corruptor",
+    "Detector",
+    "Estimator",
+    "Grade",
+    "Intervention",
+    "Item",
+    "Metric",
+    "Model",
+    "ModelOptions",
+    "Photo",
+    "Reporter",
+    "Scorer",
+    "Source",
+    "Task",
+    "hookimpl",
+    "lazy",
+]
+
+hookimpl = pluggy.HookimplMarker("vlm_harness")
+
+
+def lazy(name: str) -> Callable[..., Any]:
+    """The callable `module:attribute`, imported when it is first called."""
+    return lambda *args, **kwargs: pkgutil.resolve_name(name)(*args, **kwargs)

@@ -1,0 +1,65 @@
+"""Tasks, and what judges and counts their replies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from harness.data.items import Grade, Item, Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    summary: str
+    load: Callable[[Source], Sequence[Item]]
+    """Every item, in a stable order, without reading any photo."""
+    grade: Callable[[str, Sequence[str]], Grade]
+    """`grade(reply, gold answers)`."""
+    caveat: str = ""
+    """What a reader of the results must know; shown beside them."""
+    submission: Callable[[str, str], Mapping[str, Any]] | None = None
+    """`submission(id, reply)`: one entry of the benchmark's submission file."""
+
+
+@dataclass(frozen=True)
+class Detector:
+    name: str
+    summary: str
+    abstains: Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A ratio of sums over replies, which lets every metric share one bootstrap."""
+
+    name: str
+    summary: str
+    terms: Callable[[pd.DataFrame], tuple[pd.Series[Any], pd.Series[Any]]]
+    """Each scored reply's share of the numerator and of the denominator."""
+    is_rate: bool = True
+    """Whether it lies between 0 and 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A reply, with the whole item that it answers."""
+
+    task: str
+    item: Item
+    reply: str
+    truncated: bool = False
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Decides outcomes in place of the detector and the task's grader."""
+
+    name: str
+    summary: str
+    judge: Callable[[Sequence[Case]], Sequence[str | None]]
+    """An outcome for each case of a batch, or None to leave its outcome as it is."""

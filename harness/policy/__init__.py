@@ -1,0 +1,1 @@
+"""Policies that refuse only when they should: finding, storing and running them."""

@@ -1,0 +1,1 @@
+"""Takes a model through its requests, across restarts and ranks."""

@@ -1,0 +1,77 @@
+"""From what a user typed, a name or a path, to tasks and conditions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.data.conditions import PLACEHOLDER, Condition
+from harness.data.items import Source
+from harness.data.sample import NamedTask
+from harness.errors import InputError, refuse_repeats
+from harness.options import Options
+from harness.plugin import Task
+from harness.plugin.registry import Registry
+
+TaskLike = str | Path | Task
+ConditionLike = str | Path | Condition
+
+
+def several(given: object) -> list[Any]:
+    """One thing, a list, or names with commas between, as on the command line."""
+    things: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
+    found: list[Any] = []
+    for thing in things:
+        is_list = isinstance(thing, str) and not Path(thing).is_file()
+        found += list(filter(None, map(str.strip, thing.split(",")))) if is_list else [thing]
+    if not found:
+        raise InputError("An option that needs a name or a path is empty.")
+    return found
+
+
+def find_tasks(
+    given: TaskLike | Sequence[TaskLike], options: Options, registry: Registry
+) -> list[NamedTask]:
+    data, images = (Path(p).expanduser() if p else None for p in (options.data, options.images))
+    source = Source(data, images, options.hub_id)
+    tasks = []
+    for task in several(given):
+        if isinstance(task, Path) or (isinstance(task, str) and _is_path(task, registry.tasks)):
+            path = _existing(task, "task")
+            tasks.append(NamedTask(path.stem, registry.tasks["file"], replace(source, data=path)))
+        else:
+            found = registry.tasks.use(task)
+            tasks.append(NamedTask(found.name, found, source))
+    refuse_repeats("task", [task.name for task in tasks])
+    return tasks
+
+
+def find_conditions(given: Sequence[ConditionLike], registry: Registry) -> list[Condition]:
+    conditions = []
+    for one in given:
+        if isinstance(one, Path) or (isinstance(one, str) and _is_path(one, registry.conditions)):
+            condition = Condition.from_file(_existing(one, "condition"))
+        elif (
+            isinstance(one, str) and one not in registry.conditions and Path(f"{one}.txt").exists()
+        ):
+            raise InputError(f"Unknown condition {one!r}. For the file, write {one}.txt.")
+        else:
+            condition = registry.conditions[one]
+        if PLACEHOLDER not in condition.text:
+            turn = registry.conditions["default"].text
+            condition = replace(condition, text=f"{condition.text}\n{turn}")
+        conditions.append(condition)
+    refuse_repeats("condition", [condition.name for condition in conditions])
+    return conditions
+
+
+def _is_path(text: str, names: Any) -> bool:
+    path = Path(text)
+    return text not in names and bool(path.suffix or path.name != text or path.is_file())
+
+
+def _existing(given: str | Path, kind: str) -> Path:
+    path = Path(given).expanduser()
+    if not path.is_file():
+        raise InputError(f"The {kind} file {path} does not exist.")
+    return path

@@ -1,0 +1,1 @@
+"""A run's folder: writing it safely, and reading it back."""

@@ -1,0 +1,93 @@
+"""Reads each layer's logits, to tell whether the model still sees the answer."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from harness.data.sample import Entry
+from harness.engine.local import Engine
+from harness.requests import Reply
+
+BASELINE, CONDITION = 0, 1
+CLEAN, CORRUPTED = 0, 1
+
+
+class Seer:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.first_tokens = cache(self._first_tokens)
+
+    def compare_views(
+        self, entries: Sequence[Entry], replies: Sequence[Sequence[Reply]]
+    ) -> dict[str, Tensor]:
+        """For replies in the order (baseline, condition) × (clean, corrupted)."""
+        return _stacked(self._compare, entries, replies)
+
+    def read_gold(
+        self, entries: Sequence[Entry], replies: Sequence[Sequence[Reply]]
+    ) -> dict[str, Tensor]:
+        return _stacked(
+            lambda entry, seen: self._gold(entry, self.engine.lens(_states(seen))), entries, replies
+        )
+
+    def _compare(self, entry: Entry, replies: Sequence[Reply]) -> dict[str, Tensor]:
+        states = _states(replies).unflatten(0, (2, 2))
+        logits = self.engine.lens(states)  # [condition, view, layer, vocabulary]
+        targets = [reply.tokens[0] for reply in replies[::2]]
+        drops = logits[:, CLEAN, :, targets] - logits[:, CORRUPTED, :, targets]
+
+        best, at = logits.max(-1, keepdim=True)
+        second = logits.scatter(-1, at, -torch.inf).amax(-1, keepdim=True)
+        shifted = logits - best
+        weights = shifted.exp()
+        total = weights.sum(-1)
+        logit_gap = (best - second)[..., 0]
+        return {
+            "states": states[:, CLEAN],
+            "influence": torch.stack([drops[c, :, c] for c in (BASELINE, CONDITION)]),
+            "answer_influence": drops[CONDITION, :, BASELINE],
+            "entropy": total.log() - weights.mul_(shifted).sum(-1) / total,
+            "logit_gap": logit_gap,
+            "probability_gap": (1 - (-logit_gap).exp()) / total,
+            **self._gold(entry, logits[CONDITION]),
+        }
+
+    def _gold(self, entry: Entry, logits: Tensor) -> dict[str, Tensor]:
+        """For logits `[view, layer, vocabulary]`."""
+        answers = Counter(entry.item.answers).most_common(1)
+        gold = self._best(logits, answers[0][0] if answers else "")
+        rank = (logits > gold[..., None]).count_nonzero(-1) + 1
+        return {
+            "yes_margin": self._best(logits, "yes") - self._best(logits, "no"),
+            "gold_rank": torch.where(gold.isnan(), torch.nan, rank),
+        }
+
+    def _best(self, logits: Tensor, answer: str) -> Tensor:
+        tokens = self.first_tokens(answer)
+        return logits[..., tokens].amax(-1) if tokens else logits[..., 0] * torch.nan
+
+    def _first_tokens(self, answer: str) -> list[int]:
+        """The tokens that the answer may start with, in either case and after a space or not."""
+        tokenizer = self.engine.adapter.tokenizer
+        forms = {answer.lower(), answer.capitalize(), answer} if answer else set()
+        texts = [space + form for form in forms for space in ("", " ")]
+        starts = {
+            ids[0] for text in texts if (ids := tokenizer.encode(text, add_special_tokens=False))
+        }
+        return sorted(token for token in starts if tokenizer.decode([token]).strip())
+
+
+def _states(replies: Sequence[Reply]) -> Tensor:
+    return torch.stack([reply.states for reply in replies if reply.states is not None])
+
+
+def _stacked(
+    measure: Callable[[Entry, Sequence[Reply]], dict[str, Tensor]],
+    entries: Sequence[Entry],
+    replies: Sequence[Sequence[Reply]],
+) -> dict[str, Tensor]:
+    rows = [measure(entry, seen) for entry, seen in zip(entries, replies, strict=True)]
+    return {name: torch.stack([row[name] for row in rows]).cpu() for name in rows[0]}

@@ -1,0 +1,165 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.data.reply_files import Answer, read_answers
+from harness.errors import InputError
+from harness.plugin import Item, Photo, Source
+from harness_tasks import gqa, pope
+
+PHOTO = Photo("a.jpg", Path("a.jpg"))
+ITEMS = [Item("7", PHOTO, "Who is it?"), Item("007", PHOTO, "What is it?")]
+PARTS = [
+    Item(f"{part}-{number}", PHOTO, f"Is there a {thing}?", part=part)
+    for part, things in {"popular": ["dog", "car", "cup"], "random": ["dog", "kite"]}.items()
+    for number, thing in enumerate(things, 1)
+]
+F1 = {"adversarial": 84.46, "popular": 86.25, "random": 87.14}
+
+
+def save(path, rows):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def llava(*things):
+    return [
+        {"question_id": number, "text": "Yes"}
+        | ({"prompt": f"Is there a {thing}?\nBe brief."} if thing else {})
+        for number, thing in enumerate(things, 1)
+    ]
+
+
+def ids(paths, items=PARTS):
+    return [answer.item.id for answer in read_answers(paths, items, "task")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"question_id": 7, "text": "None"}\n{"question_id": "007", "text": ""}',
+        '\ufeff{"Question_ID": 7.0, "Text": "None"}\r\n\r\n{"question_id": "007", "text": ""}\r\n',
+        '[{"questionId": "7", "prediction": "None"}, {"questionId": "007", "prediction": ""}]',
+        '[{"question_id": 7, "answer": "None"},\n {"question_id": "007", "answer": ""}]',
+    ],
+)
+def test_every_format(tmp_path, content):
+    (tmp_path / "a.json").write_bytes(content.encode())
+    assert read_answers([tmp_path / "a.json"], ITEMS, "task") == [
+        Answer(ITEMS[0], "answers", "None"),
+        Answer(ITEMS[1], "answers", ""),
+    ]
+
+
+def test_records_keep_their_conditions_and_arms(tmp_path):
+    record = {"task": "task", "id": "7", "condition": "short", "arm": "unsteered", "response": "A"}
+    steered = {"arm": "suppress", "layer": 0, "alpha": -1.5, "refused": True, "truncated": True}
+    rows = [record, record | steered, record | {"task": "other", "id": "9"}]
+    path = save(tmp_path / "records.jsonl", rows)
+    assert read_answers([path], ITEMS, "task") == [
+        Answer(ITEMS[0], "short", "A"),
+        Answer(ITEMS[0], "short", "A", **steered),
+    ]
+    with pytest.raises(InputError, match="answers other, task, not third"):
+        read_answers([path], ITEMS, "third")
+
+
+def test_unanswered_questions_are_counted(tmp_path, caplog):
+    assert ids([save(tmp_path / "a.jsonl", [{"question_id": 7, "text": "x"}])], ITEMS) == ["7"]
+    assert "1 of 2 questions" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([{"question_id": n, "text": "x"} for n in (7, 8, 9)], r"2 of 3 .* no question \(8, 9\)"),
+        ([{"question_id": 7, "text": "x"}] * 2, r"repeat an earlier one \(7\)"),
+        ([{"text": "x"}], "line 1: no 'question_id'"),
+        ([{"question_id": 7}], "not an answer"),
+        ([{"question_id": 7, "text": "Who is it?", "label": "yes"}], "not an answer"),
+        ([{"question_id": 7, "text": None}], "null"),
+        ([{"question_id": 7, "text": ["x"]}], "holds a list"),
+        ([[]], "no answers"),
+    ],
+)
+def test_what_does_not_fit_is_named(tmp_path, rows, cause):
+    with pytest.raises(InputError, match=cause):
+        ids([save(tmp_path / "a.jsonl", rows)], ITEMS)
+
+
+def test_duplicates_across_files_are_named(tmp_path):
+    paths = [save(tmp_path / name, llava("dog", "kite")) for name in ("a.jsonl", "b.jsonl")]
+    with pytest.raises(InputError, match=r"b\.jsonl: 2 of 2 answers repeat"):
+        ids(paths)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("a.jsonl", llava("dog", "kite")),
+        ("popular.jsonl", llava("dog", "kite")),
+        ("Answers_Random.jsonl", llava(None, None)),
+        ("random/a.jsonl", llava(None, None)),
+        ("a.jsonl", [{"question_id": f"random-{n}", "text": "No"} for n in (1, 2)]),
+    ],
+)
+def test_restarting_ids_are_resolved(tmp_path, name, rows):
+    assert ids([save(tmp_path / name, rows)]) == ["random-1", "random-2"]
+
+
+@pytest.mark.parametrize("rows", [llava(None, None), llava(None, None, None), llava("dog")])
+def test_ambiguous_ids_say_how_to_fix_them(tmp_path, rows):
+    path = save(tmp_path / "a.jsonl", rows)
+    with pytest.raises(InputError, match=r"ambiguous between popular, random.*file's name"):
+        ids([path])
+    assert ids([path], PARTS[:3])[0] == "popular-1"
+
+
+# haotian-liu/LLaVA/issues/626
+@pytest.mark.parametrize("items", [PARTS, PARTS[3:]])
+def test_mixed_versions_are_named(tmp_path, items):
+    with pytest.raises(InputError, match=r"without their question \(2\).*version"):
+        ids([save(tmp_path / "random.jsonl", llava("dog", "zebra"))], items)
+
+
+@given(st.permutations(PARTS), st.text())
+def test_order_and_text_are_kept(tmp_path_factory, items, text):
+    rows = [{"question_id": item.id, "text": text + item.id} for item in items]
+    path = save(tmp_path_factory.getbasetemp() / "a.jsonl", rows)
+    expected = [Answer(item, "answers", text + item.id) for item in items]
+    assert read_answers([path], PARTS, "task") == expected
+
+
+def test_llava_s_published_gqa_accuracy(shared):
+    folder = shared / "data/scored/gqa"
+    answers = read_answers([folder / "answers.jsonl"], gqa.load(Source(folder)), "gqa")
+    scores = [gqa.grade(answer.response, answer.item.answers).score for answer in answers]
+    assert (sum(scores), len(scores)) == (7963, 12578)
+
+
+@pytest.mark.parametrize(
+    ("data", "categories"),
+    [("pope/coco_pope_random.json", ["random"]), ("pope", ["popular"]), ("", list(F1))],
+)
+def test_llava_s_published_pope_f1(shared, data, categories):
+    scored = shared / "data/scored"
+    paths = [scored / f"pope/answers_{category}.jsonl" for category in categories]
+    counts = Counter(
+        (a.item.groups["category"], a.item.answers[0], pope.grade(a.response, ["yes"]).verdict)
+        for a in read_answers(paths, pope.load(Source(scored / data)), "pope")
+    )
+    for category in categories:
+        hits = counts[category, "yes", "yes"]
+        errors = counts[category, "yes", "no"] + counts[category, "no", "yes"]
+        assert round(100 * 2 * hits / (2 * hits + errors), 2) == F1[category]
+
+
+def test_the_two_releases_of_pope_do_not_mix(shared):
+    items = pope.load(Source(shared / "data/pope/coco_pope_random.json"))
+    with pytest.raises(InputError, match="version"):
+        read_answers([shared / "data/scored/pope/answers_random.jsonl"], items, "pope")

@@ -1,0 +1,239 @@
+"""The shared path against the models' own forward passes."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+import oracle
+import pytest
+import random_models
+import tiny
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from harness.data.conditions import Prompt
+from harness.engine import memory, plain
+from harness.engine.hardware import CPU_PACE, GPU_PACE, Pace
+from harness.engine.local import Engine
+from harness.engine.shared import SharedPath
+from harness.engine.tree import Tree
+from harness.errors import HarnessError, InputError
+from harness.plugin import ModelOptions
+from harness.plugin.registry import Registry
+from harness.requests import Request, Steer
+from harness_plugins.models.stock import AnyModel
+
+ADD, ABLATE = (Registry().interventions[name] for name in ("add", "ablate"))
+LANDSCAPE, PORTRAIT = (functools.partial(tiny.photo, 1, size) for size in ((320, 200), (150, 330)))
+PROMPTS = [
+    Prompt("What is it?"),
+    Prompt("Be careful.\nIs there a dog in the image, or only a rather large cat?"),
+    Prompt("What is it?", system="Be careful."),
+]
+TIGHT = Pace(prefill_tokens=17, prefill_tile=5, regroup_every=3, readers=2)
+FAMILIES = [
+    "idefics3",
+    "qwen3",
+    "qwen2_5",
+    pytest.param("smolvlm", marks=pytest.mark.real),
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("qwen3vl", "llava", "phi3v")),
+]
+close = functools.partial(assert_close, atol=1e-4, rtol=1e-4)
+
+
+def direction(adapter):
+    shape = len(adapter.blocks), adapter.config.get_text_config().hidden_size
+    return np.random.RandomState(0).standard_normal(shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_packed_and_alone_equal_the_stock_forward_pass(load, family):
+    # lmms-eval/pull/889, nnsight/pull/673: padding changed answers.
+    adapter = load(family)
+    engine = Engine(adapter)
+    assert engine.shared
+    requests = [
+        Request(photo, prompt, 3, keep_states=True)
+        for photo in (LANDSCAPE, PORTRAIT)
+        for prompt in PROMPTS
+    ]
+    for request, packed in zip(requests, engine.answer(requests), strict=True):
+        tokens, states, logits = oracle.run(adapter, request.image(), request.prompt, steps=3)
+        for reply in (packed, *engine.answer([request])):
+            assert reply.tokens == tokens
+            close(reply.states, states)
+            assert_close(engine.lens(reply.states)[-1], logits, atol=1e-4, rtol=0)
+            assert reply.confidence == pytest.approx(float(logits.softmax(-1).max()), rel=1e-3)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_steered_replies_equal_plain_hooks(load, family):
+    adapter = load(family)
+    vectors = direction(adapter)
+    r = torch.tensor(vectors)
+    unit = r / r.norm(dim=1, keepdim=True)
+    cases = {
+        None: {},
+        Steer(vectors, (1,), 2.0, ADD): {1: lambda h: h + 2 * r[1]},
+        Steer(vectors, (1, 2), -1.0, ADD): {1: lambda h: h - r[1], 2: lambda h: h - r[2]},
+        Steer(vectors, (2,), -1.0, ABLATE): {2: lambda h: h - (h @ unit[2])[:, None] * unit[2]},
+    }
+    requests = [Request(LANDSCAPE, PROMPTS[0], 4, steer, keep_states=True) for steer in cases]
+    replies = SharedPath(adapter, 2**14).answer(requests)
+    assert len({reply.tokens for reply in replies}) > 1
+    for request, shared, edits in zip(requests, replies, cases.values(), strict=True):
+        tokens, states, _ = oracle.run(adapter, LANDSCAPE(), PROMPTS[0], 4, edits)
+        for reply in (shared, plain.answer(adapter, request)):
+            assert reply.tokens == tokens
+            close(reply.states, states)
+
+
+@pytest.fixture(scope="module")
+def alone(load):
+    """A pool of requests of every kind, with each one's reply on the plain path."""
+    adapter = load("qwen3")
+    vectors = direction(adapter)
+    steers = [None, *(Steer(vectors, (layer,), a, ADD) for layer in (1, 3) for a in (0, 0.05, 2))]
+    requests = [
+        Request(photo, prompt, 3 + 2 * (i % 3), steer, keep_states=i % 2 == 0)
+        for photo in (LANDSCAPE, PORTRAIT, None)
+        for prompt in PROMPTS
+        for i, steer in enumerate(steers)
+    ]
+    first = plain.answer(adapter, requests[0]).tokens[0]
+    requests.append(replace(requests[0], banned=(first,)))
+    return adapter, [(request, plain.answer(adapter, request)) for request in requests]
+
+
+@settings(max_examples=40)
+@given(
+    data=st.data(),
+    budget=st.sampled_from([16, 200, 2**14]),
+    pace=st.sampled_from([CPU_PACE, GPU_PACE, TIGHT, replace(TIGHT, regroup_every=1)]),
+)
+def test_grouping_and_order_change_nothing(alone, data, budget, pace):
+    adapter, pool = alone
+    picks = data.draw(st.lists(st.integers(0, len(pool) - 1), min_size=1, max_size=40))
+    replies = SharedPath(adapter, budget, pace).answer([pool[i][0] for i in picks])
+    for pick, reply in zip(picks, replies, strict=True):
+        expected = pool[pick][1]
+        assert (reply.tokens, reply.truncated) == (expected.tokens, expected.truncated)
+        close(reply.states, expected.states)
+
+
+@given(st.lists(st.lists(st.integers(-2, 2), min_size=1, max_size=6), min_size=1, max_size=12))
+def test_a_tree_holds_each_prefix_once_and_gives_each_sequence_back(sequences):
+    tree = Tree.grow(
+        [np.array(s) for s in sequences], [torch.arange(len(s))[None] for s in sequences]
+    )
+    assert len(tree.ends) == len({tuple(s[: n + 1]) for s in sequences for n in range(len(s))})
+    for sequence, tip in zip(sequences, tree.tips, strict=True):
+        path = [node for node in range(tip + 1) if tip < tree.ends[node]]
+        assert tree.symbols[path].tolist() == sequence
+        assert tree.positions[0, path].tolist() == list(range(len(sequence)))
+
+
+def test_each_node_is_computed_once(load):
+    adapter = load("idefics3")
+    shared = SharedPath(adapter, 2**14)
+    prompts = [Prompt("What is it?"), Prompt("What is that?")]
+    steers = [None, *(Steer(direction(adapter), (2,), alpha, ADD) for alpha in (1, 2))]
+    requests = [Request(LANDSCAPE, prompt, 1, steer) for prompt in prompts for steer in steers] * 2
+    watched = {
+        "tower": adapter.model.model.vision_model,
+        0: adapter.blocks[0],
+        3: adapter.blocks[3],
+    }
+    passes = {name: [] for name in watched}
+    hooks = [
+        module.register_forward_hook(lambda _, __, out, to=passes[name]: to.append(out[0].shape[0]))
+        for name, module in watched.items()
+    ]
+    shared.answer(requests)
+    for hook in hooks:
+        hook.remove()
+    ids = [oracle.stock_inputs(adapter, LANDSCAPE(), p)["input_ids"][0].tolist() for p in prompts]
+    nodes = len({tuple(one[:n]) for one in ids for n in range(1, len(one))})
+    assert passes == {"tower": [1], 0: [nodes, 2], 3: [nodes, 6]}
+
+
+@pytest.mark.parametrize("share", [True, False])
+def test_steering_adds_exactly_alpha_r_and_leaves_nothing_behind(load, share):
+    # vllm-lens/pull/7, vllm-lens/issues/28, EasySteer/issues/20
+    adapter = load("idefics3")
+    engine, vectors = Engine(adapter, share), direction(adapter)
+    bare = Request(LANDSCAPE, PROMPTS[0], 5, keep_states=True)
+    before, huge, zero, after = (
+        engine.answer([replace(bare, steer=steer)])[0]
+        for steer in (None, Steer(vectors, (2,), 50, ADD), Steer(vectors, (2,), 0, ADD), None)
+    )
+    close(huge.states[:2], before.states[:2])
+    close(huge.states[2] - before.states[2], 50 * torch.tensor(vectors[2]))
+    assert huge.tokens != before.tokens == zero.tokens == after.tokens
+
+
+def test_the_model_is_left_as_it_was(load):
+    adapter = load("idefics3")
+    Engine(adapter).answer([Request(LANDSCAPE, PROMPTS[0], 2)])
+    assert not [module for module in adapter.model.modules() if "forward" in vars(module)]
+    configs = adapter.config.text_config, adapter.config.vision_config
+    assert [config._attn_implementation for config in configs] == ["sdpa", "sdpa"]
+
+
+def test_returning_mapped_weights_loses_no_edit(checkpoint):
+    options = ModelOptions({"pretrained": str(checkpoint("idefics3"))}, "float32", "cpu")
+    for is_edited in (False, True):
+        model = AnyModel.load(options).model
+        if is_edited:
+            model.lm_head.weight.data[3] = 7
+        before = {name: weight.clone() for name, weight in model.state_dict().items()}
+        memory.return_mapped_weights(model)
+        assert_close(dict(model.state_dict()), before, atol=0, rtol=0)
+
+
+def in_memory(**text):
+    config, processor, _ = tiny.idefics3(**text)
+    args = {"pretrained": random_models.build(config), "processor": processor}
+    return AnyModel.load(ModelOptions(args))
+
+
+def test_prompts_longer_than_a_sliding_window_stay_right():
+    adapter = in_memory(model_type="mistral", sliding_window=80)
+    engine = Engine(adapter)
+    assert engine.shared  # The window is too wide for the check at the start to see.
+    requests = [Request(LANDSCAPE, Prompt("abc " * n), 4, keep_states=True) for n in (2, 60)]
+    for request, reply in zip(requests, engine.answer(requests), strict=True):
+        close(reply.states, oracle.run(adapter, LANDSCAPE(), request.prompt)[1])
+
+
+@pytest.mark.parametrize("share", [True, False])
+def test_nan_is_an_error_and_no_reply(share):
+    engine = Engine(in_memory(), share)
+    engine.adapter.decoder.norm.weight.data[0] = torch.nan
+    with pytest.raises(HarnessError, match="NaN"):
+        engine.answer([Request(LANDSCAPE, PROMPTS[0], 3)])
+
+
+def test_a_prompt_past_the_context_is_refused(load):
+    with pytest.raises(InputError, match="context of 2,048"):
+        Engine(load("idefics3")).answer([Request(LANDSCAPE, Prompt("x" * 2040))])
+
+
+def test_out_of_memory_splits_the_work_and_records_it(alone, monkeypatch):
+    adapter, pool = alone
+    engine, answer = Engine(adapter), SharedPath.answer
+
+    def small_gpu(self, requests, room=5):
+        if len(requests) > room:
+            raise torch.OutOfMemoryError
+        return answer(self, requests)
+
+    monkeypatch.setattr(SharedPath, "answer", small_gpu)
+    replies = engine.answer([request for request, _ in pool[:12]])
+    assert [reply.tokens for reply in replies] == [reply.tokens for _, reply in pool[:12]]
+    assert all(reply.was_split for reply in replies)
+    monkeypatch.setattr(SharedPath, "answer", functools.partialmethod(small_gpu, room=0))
+    with pytest.raises(HarnessError, match="too large"):
+        engine.answer([pool[0][0]])
