@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from harness.data.conditions import Prompt
+from harness.data.conditions import Condition, Prompt
 
 if TYPE_CHECKING:
     import numpy as np
@@ -25,6 +25,33 @@ class Steer:
     layers: tuple[int, ...]
     alpha: float
     intervention: Intervention
+
+
+@dataclass(frozen=True)
+class View:
+    """What a model is shown in place of an item's photo."""
+
+    name: str
+    """Stored replies are found by it, so it must tell apart all that `change` depends on."""
+    change: Callable[[Image], Image] | None = None
+    fixed: Callable[[], Image] | None = None
+    """One picture for all items, which is then encoded once."""
+
+
+CLEAN = View("clean")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One way to ask an item. Arms that come to the same request share its reply."""
+
+    condition: Condition
+    view: View = CLEAN
+    steer: Steer | None = None
+    banned: tuple[int, ...] = ()
+    """Tokens that the reply may not start with."""
+    draw: int | None = None
+    """Its number among an arm's control draws, which the report averages."""
 
 
 @dataclass(frozen=True, slots=True)

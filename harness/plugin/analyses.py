@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from harness.report.document import Document
+    from harness.report.content import Document
     from harness.requests import Variant
     from harness.studies.found import Study
 

@@ -1,0 +1,41 @@
+"""A whole report, as reporters get it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from harness.analysis.rows import Cell, Row
+from harness.report.blocks import Finding, Section, Summary
+from harness.store.run import Run
+
+
+@dataclass(frozen=True)
+class ModelReplies:
+    """One model's scored replies: one run, or several that complete each other."""
+
+    name: str
+    runs: Sequence[Run]
+    items: pd.DataFrame
+    """The columns of `items.jsonl`."""
+    replies: pd.DataFrame
+    """Every reply with its verdicts; `item` is its position in `items`."""
+    labels: Mapping[Cell, str]
+    """What to call each cell, in the order to show them."""
+    main: Sequence[Cell]
+    """The cells to show unless the reader asks for others."""
+    groups: Mapping[str, Sequence[int]]
+    """The positions in `items` of each group that rows name."""
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    summary: Summary
+    findings: Mapping[str, Sequence[Finding]]
+    """By model; those about several models are under the empty name."""
+    sections: Sequence[Section]
+    notes: Sequence[str]
+    """What a reader must know before trusting the numbers."""
+    rows: Sequence[Row]
+    models: Sequence[ModelReplies]
