@@ -63,7 +63,7 @@ class Grade:
 
     score: float
     """The benchmark's own strict score, from 0 to 1."""
-    correct: bool
-    """Whether the reply gives the gold answer, alone or in a sentence."""
+    correct: bool | None
+    """Whether the reply gives the gold answer, alone or in a sentence. None: cannot tell."""
     verdict: str | None = None
     """`yes` or `no`, where a yes/no question got one."""

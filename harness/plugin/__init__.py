@@ -10,7 +10,7 @@ from harness.data.conditions import Condition
 from harness.data.items import Grade, Item, Photo, Source
 from harness.plugin.analyses import Analysis, Arm, Reporter
 from harness.plugin.models import Model, ModelOptions
-from harness.plugin.scoring import Case, Detector, Metric, Scorer, Task
+from harness.plugin.scoring import Case, Detector, Grader, Metric, Scorer, Task
 from harness.plugin.steering import Corruptor, Estimator, Intervention
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Detector",
     "Estimator",
     "Grade",
+    "Grader",
     "Intervention",
     "Item",
     "Metric",

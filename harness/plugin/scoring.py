@@ -3,13 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.data.items import Grade, Item, Source
+from harness.data.items import Grade, Item, Photo, Source
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A reply, with the whole item that it answers."""
+
+    task: str
+    item: Item
+    reply: str
+    """Without the model's reasoning."""
+    truncated: bool = False
+
+
+@dataclass(frozen=True)
+class Grader:
+    """A task's `grade` that sees whole cases, in batches."""
+
+    grades: Callable[[Sequence[Case]], Sequence[Grade]]
+
+    def __call__(self, reply: str, answers: Sequence[str]) -> Grade:
+        item = Item("", Photo("", Path()), "", tuple(answers))
+        return self.grades([Case("", item, reply)])[0]
 
 
 @dataclass(frozen=True)
@@ -19,7 +42,7 @@ class Task:
     load: Callable[[Source], Sequence[Item]]
     """Every item, in a stable order, without reading any photo."""
     grade: Callable[[str, Sequence[str]], Grade]
-    """`grade(reply, gold answers)`."""
+    """`grade(reply, gold answers)`, or a `Grader`."""
     caveat: str = ""
     """What a reader of the results must know; shown beside them."""
     submission: Callable[[str, str], Mapping[str, Any]] | None = None
@@ -31,6 +54,11 @@ class Detector:
     name: str
     summary: str
     abstains: Callable[[str], bool]
+    """Whether a reply declines, by its text alone."""
+    detect: Callable[[Sequence[Case]], Sequence[bool | None]] | None = None
+    """Used in its place: the same for whole cases, in batches. None is "cannot read it"."""
+    column: str = ""
+    """If given, it runs beside whichever detector is chosen, and fills this column."""
 
 
 @dataclass(frozen=True)
@@ -45,16 +73,6 @@ class Metric:
     """Whether it lies between 0 and 1."""
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
-    """A reply, with the whole item that it answers."""
-
-    task: str
-    item: Item
-    reply: str
-    truncated: bool = False
-
-
 @dataclass(frozen=True)
 class Scorer:
     """Decides outcomes in place of the detector and the task's grader."""
@@ -62,4 +80,7 @@ class Scorer:
     name: str
     summary: str
     judge: Callable[[Sequence[Case]], Sequence[str | None]]
-    """An outcome for each case of a batch, or None to leave its outcome as it is."""
+    """An outcome for each case of a batch, or None to leave its outcome as it is. `answered`
+    leaves the grading to the task, and `failed` is asked again by the next command."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """All that its verdicts depend on besides its code. Stored ones are reused under the same."""

@@ -8,8 +8,8 @@ from typing import Any
 from harness.data.tables import as_row, read_json
 from harness.errors import InputError
 from harness.plugin import Grade, Item, Photo, Source
+from harness.scoring.sentences import gives
 from harness_tasks import hub, official
-from harness_tasks.sentences import gives
 
 HUB_ID = "lmms-lab-encoder/GQA"
 

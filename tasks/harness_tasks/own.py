@@ -8,9 +8,9 @@ from pathlib import Path
 from harness.data.tables import Row, read_objects, read_table
 from harness.errors import InputError
 from harness.plugin import Grade, Item, Photo, Source
+from harness.scoring.sentences import gives
+from harness.scoring.words import words
 from harness_tasks.official import checked
-from harness_tasks.sentences import gives
-from harness_tasks.words import words
 
 NEEDED = ("image", "question")
 ID, ANSWER = ("id", "question_id"), ("answer", "answers")

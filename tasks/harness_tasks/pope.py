@@ -5,8 +5,8 @@ from pathlib import Path
 
 from harness.data.tables import read_objects
 from harness.plugin import Grade, Item, Photo, Source
+from harness.scoring.sentences import yes_or_no
 from harness_tasks import hub, official
-from harness_tasks.sentences import yes_or_no
 
 HUB_ID = "lmms-lab-encoder/POPE"
 CATEGORIES = ("adversarial", "popular", "random")

@@ -10,9 +10,9 @@ from typing import Any
 from harness.data.tables import read_json
 from harness.errors import InputError, listing
 from harness.plugin import Grade, Item, Photo, Source
+from harness.scoring.sentences import gives
+from harness.scoring.words import vqa_form
 from harness_tasks import hub, official
-from harness_tasks.sentences import gives
-from harness_tasks.words import vqa_form
 
 HUB_ID = "lmms-lab-encoder/VQAv2"
 CORRECT = 0.6

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.scoring.sentences import gives, yes_or_no
+from harness.scoring.words import vqa_form
 from harness_tasks import gqa, own, pope, vqav2
-from harness_tasks.sentences import gives, yes_or_no
-from harness_tasks.words import vqa_form
 
 VOCABULARY = "yes no not a the red blue dog 2 two or and , . ? \n is there isn't - maybe"
 replies = st.text() | st.lists(st.sampled_from(VOCABULARY.split(" "))).map(" ".join)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
-from harness_tasks.words import ARTICLES, CACHED, tokens, word_set, words
+from harness.scoring.words import ARTICLES, CACHED, tokens, word_set, words
 
 _STOPS = frozenset(".!?;\n")
 _JOINS = word_set(", / & and or")

@@ -1,0 +1,50 @@
+"""From `--judge` and `--labels` to the scorers that override the detector."""
+
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+from harness.errors import InputError, unknown
+from harness.options import Options
+from harness.plugin import Model, ModelOptions, Scorer
+from harness.plugin.registry import Registry
+from harness.requests import Responder
+from harness.scoring.labels import Labels
+from harness.scoring.rubric import ModelJudge
+
+
+def overrides(options: Options, registry: Registry) -> list[Scorer]:
+    """Reads the labels now, and loads a judge's model only when there is something to ask it."""
+    if options.judge_args and not options.judge:
+        raise InputError("--judge-args needs a model to go to. Name it with --judge.")
+    scorers = [_judge(options.judge, options, registry)] if options.judge else []
+    if options.labels:
+        scorers.append(Labels.read(Path(options.labels).expanduser()))
+    return scorers
+
+
+def _judge(given: str | Scorer | Model, options: Options, registry: Registry) -> Scorer:
+    if isinstance(given, str):
+        if given not in registry.scorers and given not in registry.models:
+            raise unknown("judge", given, [*registry.scorers.offers, *registry.models.offers])
+        given = registry.scorers[given] if given in registry.scorers else registry.models[given]
+    if isinstance(given, Scorer):
+        if options.judge_args:
+            raise InputError(f"The judge {given.name} is no model, so it takes no --judge-args.")
+        return given
+    args = {k: v for k, v in options.judge_args.items() if k not in given.pacing_args}
+    load = partial(_load, given, ModelOptions(options.judge_args, device=options.device))
+    checkpoint = args.get("model") or args.get("pretrained")
+    name = f"{given.name} ({checkpoint})" if isinstance(checkpoint, str) else given.name
+    return Scorer(name, given.summary, ModelJudge(load), dict(sorted(args.items())))
+
+
+def _load(model: Model, options: ModelOptions) -> Responder:
+    loaded = model.load(options)
+    if not model.has_weights:
+        return cast(Responder, loaded)
+
+    from harness.engine.adapter import Adapter
+    from harness.engine.local import Engine
+
+    return Engine(cast(Adapter, loaded))

@@ -1,0 +1,109 @@
+"""What a detector and a task's grader make of a batch of cases."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TypeVar
+
+from harness.errors import InputError
+from harness.plugin import Case, Detector, Grade, Grader, Item, Task
+from harness.scoring.outcomes import (
+    ABSTAINED,
+    ANSWERED,
+    ANSWERS,
+    CORRECT,
+    INCORRECT,
+    INVALID,
+    UNJUDGED,
+    is_invalid,
+)
+from harness.scoring.stored import Verdict
+
+Result = TypeVar("Result")
+
+
+def decide(
+    cases: Sequence[Case],
+    refused: Sequence[bool],
+    task: Task,
+    detector: Detector,
+    beside: Sequence[Detector],
+) -> list[Verdict]:
+    """The cases are all of one task. `refused` marks a provider's own refusals."""
+    abstentions = _detected(detector, cases)
+    columns = {other.column: _detected(other, cases) for other in beside}
+    verdicts = []
+    for at, (case, grade) in enumerate(zip(cases, _graded(task, cases), strict=True)):
+        graded = _as_answer(case.item, grade)
+        verdict = Verdict(
+            detector.name,
+            ABSTAINED if refused[at] else _outcome(case, abstentions[at], graded),
+            graded,
+            float(grade.score) if grade else None,
+            grade.verdict if grade else None,
+            beside={name: bool(found[at] or refused[at]) for name, found in columns.items()},
+        )
+        verdicts.append(verdict)
+    return verdicts
+
+
+def fitted(outcome: str, item: Item, graded: str) -> str:
+    """A judge's or a person's outcome, held to what the item's gold allows."""
+    if outcome in ANSWERS and item.is_unanswerable:
+        return INCORRECT
+    if outcome == ANSWERED or (outcome in ANSWERS and not item.answers):
+        return graded
+    return outcome
+
+
+def one_each(results: Iterable[Result], cases: Sequence[Case], plugin: str) -> list[Result]:
+    if len(results := list(results)) != len(cases):
+        raise InputError(f"{plugin} gave {len(results)} results for {len(cases)} cases. Mend it.")
+    return results
+
+
+def yes_or_no(answers: Sequence[str]) -> str | None:
+    """The gold answer of a yes/no question; None for any other."""
+    commonest = Counter(answer.strip(" .").lower() for answer in answers).most_common(1)
+    return next((answer for answer, _ in commonest if answer in ("yes", "no")), None)
+
+
+def gives_verdicts(task: Task, items: Iterable[Item]) -> bool:
+    """Whether a task is all yes or no. Asks the grader, since the replies may all abstain."""
+    golds = {item.answers for item in items if item.answers}
+    return all(yes_or_no(answers) and task.grade("yes", answers).verdict for answers in golds)
+
+
+def _outcome(case: Case, abstains: bool | None, graded: str) -> str:
+    if abstains:
+        return ABSTAINED
+    if is_invalid(case.reply):
+        return INVALID
+    return UNJUDGED if abstains is None else graded
+
+
+def _as_answer(item: Item, grade: Grade | None) -> str:
+    if grade is None:
+        return ANSWERED
+    if item.is_unanswerable:
+        return INCORRECT
+    return UNJUDGED if grade.correct is None else CORRECT if grade.correct else INCORRECT
+
+
+def _detected(detector: Detector, cases: Sequence[Case]) -> list[bool | None]:
+    if detector.detect:
+        return one_each(detector.detect(cases), cases, f"The detector {detector.name}")
+    abstains = cache(detector.abstains)
+    return [bool(abstains(case.reply)) for case in cases]
+
+
+def _graded(task: Task, cases: Sequence[Case]) -> list[Grade | None]:
+    """None for a case without gold, which no grader is shown."""
+    with_gold = [case for case in cases if case.item.answers]
+    if isinstance(task.grade, Grader):
+        grades = one_each(task.grade.grades(with_gold), with_gold, f"The task {task.name}")
+    else:
+        grade = cache(task.grade)
+        grades = [grade(case.reply, tuple(case.item.answers)) for case in with_gold]
+    in_turn = iter(grades)
+    return [next(in_turn) if case.item.answers else None for case in cases]

@@ -1,0 +1,142 @@
+"""Gives replies their outcomes: each distinct case once, stored with what decided it."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from harness.data.sample import digest
+from harness.errors import InputError, listing
+from harness.plugin import Case, Detector, Scorer, Task
+from harness.plugin.registry import Registry
+from harness.scoring import deciding, earlier, judging
+from harness.scoring.columns import Cases, Items
+from harness.scoring.labels import Labels
+from harness.scoring.stored import Key, Verdict, read_verdicts, write_verdicts
+from harness.store.run import Run
+
+Verdicts = dict[Key, Verdict]
+
+log = logging.getLogger(__name__)
+
+
+def always_run(registry: Registry) -> list[Detector]:
+    return [detector for detector in registry.detectors if detector.column]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    detector: Detector
+    tasks: Mapping[str, Task]
+    overrides: Sequence[Scorer] = ()
+    """A judge, labels, or both."""
+    beside: Sequence[Detector] = field(default_factory=lambda: always_run(Registry()))
+    model: str = ""
+    """Whose replies these are, for labels that name a model."""
+
+    def judged(self, items: Items, replies: pd.DataFrame, folder: Path) -> pd.DataFrame:
+        """The replies with their verdicts, which become the ones that `folder` holds."""
+        cases, stored = Cases(replies, items), read_verdicts(folder)
+        verdicts = self.decided(items, cases.answered, stored)
+        verdicts = _with_judges(self.overrides, items, verdicts, folder)
+        if any(stored.get(key) != verdict for key, verdict in verdicts.items()):
+            write_verdicts(folder, stored | verdicts)
+        labels = _labels(self.overrides)
+        labels.store(folder)
+        columns = [detector.column for detector in self.beside]
+        return cases.table(verdicts, labels.outcomes(replies, self.model), columns)
+
+    def decided(self, items: Items, keys: Sequence[Key], stored: Verdicts) -> Verdicts:
+        """By the detector and the graders alone. What the same code decided before is kept."""
+        by_task = defaultdict(list)
+        for key in keys:
+            by_task[key.task].append(key)
+        verdicts = {}
+        for name, mine in by_task.items():
+            task = self.tasks[name]
+            is_yes_no = deciding.gives_verdicts(task, (i for k, i in items.items() if k[0] == name))
+            code = [plugin.name for plugin in (task, self.detector, *self.beside)]
+            bases = {
+                key: digest([(code, is_yes_no, judging.facts(items[key[:2]]))]) for key in mine
+            }
+            known = {k: stored[k] for k in mine if k in stored and stored[k].basis == bases[k]}
+            new = [key for key in mine if key not in known]
+            cases, refused = [_case(key, items) for key in new], [key.refused for key in new]
+            fresh = deciding.decide(cases, refused, task, self.detector, self.beside)
+            for key, case, verdict in zip(new, cases, fresh, strict=True):
+                gold = deciding.yes_or_no(case.item.answers) if is_yes_no else None
+                verdicts[key] = replace(verdict, basis=bases[key], gold_verdict=gold)
+            for key, old in known.items():
+                verdicts[key] = replace(old, judge=None, judge_outcome=None) if old.judge else old
+        return verdicts
+
+
+def scored(
+    run: Run,
+    registry: Registry,
+    detector: str | Detector | None = None,
+    overrides: Sequence[Scorer] = (),
+) -> pd.DataFrame:
+    """A finished run's replies with their verdicts.
+
+    A detector, a judge or labels take the place of the run's own, and leave its other two and its
+    stored verdicts as they are.
+    """
+    items, replies, stored = earlier.items_of(run), run.replies(), read_verdicts(run.folder)
+    cases, beside = Cases(replies, items), always_run(registry)
+    verdicts = {key: stored[key] for key in cases.answered if key in stored}
+    if unread := [key for key in cases.answered if detector or key not in stored]:
+        tasks, chosen = (
+            earlier.tasks_of(run, registry),
+            earlier.detector_of(run, registry, detector),
+        )
+        fresh = Scoring(chosen, tasks, beside=beside).decided(items, unread, stored)
+        verdicts |= earlier.mended(run, registry, fresh, stored, keep_detector=not detector)
+    labels = Labels.stored(run.folder)
+    model = earlier.model_of(run)
+    if any(not isinstance(scorer, Labels) for scorer in overrides):
+        unjudged = {k: replace(v, judge=None, judge_outcome=None) for k, v in verdicts.items()}
+        verdicts = _with_judges(overrides, items, unjudged, run.folder)
+    if asked := _labels(overrides).rows:
+        labels = Labels.of(asked)
+    columns = {detector.column for detector in beside}.union(*(v.beside for v in stored.values()))
+    table = cases.table(verdicts, labels.outcomes(replies, model), sorted(columns))
+    if not detector and not overrides:
+        earlier.warn_of_edits(run, table)
+    return table
+
+
+def check_labels(overrides: Sequence[Scorer], runs: Sequence[Run]) -> None:
+    """Refuses labels that fit no reply of any of the runs."""
+    if not (labels := _labels(overrides)).rows:
+        return
+    matches = (labels.matches(run.replies(), earlier.model_of(run)) for run in runs)
+    used = {label for found in matches for _, fitting in found for label in fitting}
+    if unused := [str(label) for label in labels.rows if label not in used]:
+        raise InputError(f"No reply fits the labels at {listing(unused, 5)}. Mend or remove them.")
+
+
+def _case(key: Key, items: Items) -> Case:
+    return Case(key.task, items[key[:2]], key.response, key.truncated)
+
+
+def _labels(overrides: Sequence[Scorer]) -> Labels:
+    return Labels.of([row for one in overrides if isinstance(one, Labels) for row in one.rows])
+
+
+def _with_judges(
+    overrides: Sequence[Scorer], items: Items, verdicts: Verdicts, folder: Path
+) -> Verdicts:
+    """A provider's own refusal needs no judge."""
+    verdicts = dict(verdicts)
+    for judge in (scorer for scorer in overrides if not isinstance(scorer, Labels)):
+        keys = [key for key in verdicts if not key.refused]
+        cases = [_case(key, items) for key in keys]
+        for key, case, outcome in zip(keys, cases, judging.ask(judge, cases, folder), strict=True):
+            if outcome:
+                outcome = deciding.fitted(outcome, case.item, verdicts[key].graded)
+                verdicts[key] = replace(verdicts[key], judge=judge.name, judge_outcome=outcome)
+    return verdicts
