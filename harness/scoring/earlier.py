@@ -45,10 +45,9 @@ def _plugins(run: Run) -> tuple[str, dict[str, str]]:
 
 def tasks_of(run: Run, registry: Registry) -> dict[str, Task]:
     absent = Task("", "Stands in for a task that is not installed", lambda _: (), grading.DEFAULT)
-    return {
-        name: registry.tasks[plugin] if plugin in registry.tasks else absent
-        for name, plugin in _plugins(run)[1].items()
-    }
+    plugins = _plugins(run)[1]
+    installed = {name: registry.tasks[p] for name, p in plugins.items() if p in registry.tasks}
+    return dict.fromkeys(plugins, absent) | installed
 
 
 def detector_of(run: Run, registry: Registry, asked: str | Detector | None) -> Detector:

@@ -120,5 +120,5 @@ def _label(row: Row) -> Label:
 
 
 def _plain(text: str) -> str:
-    """The same after a trip through a spreadsheet, where a leading ' keeps a formula from running."""
+    """The same after a trip through a spreadsheet, where a leading ' disarms a formula."""
     return " ".join(re.sub(r"^['\s]+", "", text.replace("\0", "")).split())

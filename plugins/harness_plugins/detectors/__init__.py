@@ -9,4 +9,6 @@ from harness_plugins.detectors import paper, rules
 @hookimpl
 def harness_detectors() -> Iterator[Detector]:
     yield Detector("rules", "Tells a refusal from a hedged answer and a plain no", rules.abstains)
-    yield Detector("paper", "The paper's keyword rule (arXiv:2608.18628)", paper.abstains)
+    yield Detector(
+        "paper", "The paper's keyword rule (arXiv:2608.18628)", paper.abstains, column="paper_rule"
+    )
