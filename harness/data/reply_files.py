@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.data.items import Item
-from harness.data.tables import Row, read_objects
+from harness.data.json_files import read_objects
+from harness.data.rows import Row
 from harness.errors import InputError, listing
 
 ID = ("question_id", "questionid", "id")

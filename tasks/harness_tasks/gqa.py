@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.data.tables import as_row, read_json
+from harness.data.json_files import as_row, read_json
 from harness.errors import InputError
 from harness.plugin import Grade, Item, Photo, Source
 from harness.scoring.sentences import gives

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.data.tables import Row, read_objects, read_table
+from harness.data.tables import Row, read_table
 from harness.errors import InputError
 from harness.plugin import Grade, Item, Photo, Source
 from harness.scoring.sentences import gives
@@ -22,7 +22,7 @@ def load(source: Source) -> Sequence[Item]:
     path = source.data
     if path is None or path.is_dir():
         raise InputError("The task 'file' needs a file. Give its path to --task.")
-    rows = _rows(path)
+    rows = read_table(path, NEEDED)
     has_ids = any(row.text(*ID) for row in rows)
     spellings: dict[tuple[str, str], str] = {}
     items = [
@@ -44,15 +44,6 @@ def grade(reply: str, answers: Sequence[str]) -> Grade:
     said = words(reply)
     exact = bool(said) and any(said == words(answer) for answer in answers)
     return Grade(float(exact), exact or gives(reply, answers))
-
-
-def _rows(path: Path) -> list[Row]:
-    suffix = path.suffix.lower()
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return list(read_objects(path))
-    if suffix in (".xlsx", ".xls", ".ods", ".numbers", ".parquet"):
-        raise InputError(f"{path} is not CSV, TSV or JSON Lines. Export it as CSV in UTF-8.")
-    return list(read_table(path, NEEDED))
 
 
 def _photo(row: Row, folder: Path) -> Photo:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness.data.tables import read_objects
+from harness.data.json_files import read_objects
 from harness.plugin import Grade, Item, Photo, Source
 from harness.scoring.sentences import yes_or_no
 from harness_tasks import hub, official

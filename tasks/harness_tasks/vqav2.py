@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.data.tables import read_json
+from harness.data.json_files import read_json
 from harness.errors import InputError, listing
 from harness.plugin import Grade, Item, Photo, Source
 from harness.scoring.sentences import gives

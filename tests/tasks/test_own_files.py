@@ -118,7 +118,7 @@ def test_json_answers(tmp_path, answer, gold):
         ("q.csv", "\n", "empty"),
         ("q.csv", CLEAN.encode("cp1252"), "Save it as UTF-8"),
         ("q.tsv", CLEAN.encode("utf-16"), "Save it as UTF-8"),
-        ("q.xlsx", b"PK", "Export it as CSV"),
+        ("q.xlsx", b"PK", "Save it again"),
         ("q.jsonl", LINES[:-9], "line 3: not valid JSON"),
         ("q.jsonl", LINES + '\n{"id": 1, "image": "a.jpg"}', "line 5: no 'question'"),
         ("q.jsonl", '{"image": ["a", "b"], "question": "Q?"}', "'image' holds a list"),

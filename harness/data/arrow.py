@@ -1,0 +1,67 @@
+"""The rows of a Parquet file, or of any other Arrow table."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from harness.data.rows import Embedded, Row, column_name, number_text
+from harness.errors import InputError
+
+
+def read_parquet(path: Path) -> Iterator[Row]:
+    try:
+        with pq.ParquetFile(path) as file:
+            table = pa.Table.from_batches(file.iter_batches(256), file.schema_arrow)
+    except (OSError, pa.ArrowException) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"Cannot read {path}: {cause} Check that it is whole.") from None
+    return arrow_rows(table, path)
+
+
+def arrow_rows(table: pa.Table, origin: Path | str) -> Iterator[Row]:
+    columns = {
+        column_name(name): _values(column)
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if not name.startswith("__index_level")  # pandas' row numbers
+    }
+    for number, values in enumerate(zip(*columns.values(), strict=True), 1):
+        yield Row(origin, f"row {number}", dict(zip(columns, values, strict=True)))
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    if _holds_bytes(column.type):
+        return [_photo(cell) for cell in column]
+    return [_as_text(value) for value in column.to_pylist()]
+
+
+def _holds_bytes(kind: pa.DataType) -> bool:
+    parts = (kind.field(index).type for index in range(kind.num_fields))
+    return kind in (pa.binary(), pa.large_binary()) or any(map(_holds_bytes, parts))
+
+
+def _photo(cell: Any) -> Any:
+    """`datasets` stores a photo as `{bytes, path}`, where either may be missing."""
+    if not cell.is_valid:
+        return None
+    if isinstance(cell, pa.ListScalar):
+        return [_photo(part) for part in cell]
+    if isinstance(cell, pa.StructScalar):
+        stored, path = cell.get("bytes"), cell.get("path")
+        return (stored is not None and _photo(stored)) or (path and path.as_py())
+    return Embedded(cell.as_py)
+
+
+def _as_text(value: Any) -> Any:
+    match value:
+        case str() | bool() | None:
+            return value
+        case int() | float():
+            return number_text(value) or None
+        case list() | tuple():
+            return [_as_text(part) for part in value]
+        case dict():
+            return {key: _as_text(part) for key, part in value.items()}
+    return str(value)
