@@ -8,8 +8,9 @@ import pluggy
 
 from harness.data.conditions import Condition
 from harness.data.items import Grade, Item, Photo, Source
-from harness.plugin.analyses import Analysis, Arm, Reporter
+from harness.plugin.analyses import Analysis, Arm
 from harness.plugin.models import Model, ModelOptions
+from harness.plugin.reporters import Reporter
 from harness.plugin.scoring import Case, Detector, Grader, Metric, Scorer, Task
 from harness.plugin.steering import Corruptor, Estimator, Intervention
 

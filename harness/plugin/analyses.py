@@ -1,13 +1,12 @@
-"""An analysis, with the arms that a study asks for it, and a reporter that writes it out."""
+"""An analysis, with the arms that a study asks for it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from harness.report.content import Document
     from harness.requests import Variant
     from harness.studies.found import Study
 
@@ -38,11 +37,3 @@ class Analysis:
     name: str
     summary: str
     arms: Sequence[Arm] = ()
-
-
-@dataclass(frozen=True)
-class Reporter:
-    name: str
-    summary: str
-    write: Callable[[Document], Mapping[str, str | bytes]]
-    """The content of each file, by its path in the report's folder."""

@@ -43,3 +43,9 @@ class Chart:
     """Inches left of the first panel."""
     height: float = 2.0
     """Inches a panel."""
+
+    @property
+    def rows(self) -> list[list[Panel]]:
+        """The grid without what has nothing to show."""
+        rows = ([panel for panel in panels if panel.draw] for panels in self.grid)
+        return [panels for panels in rows if panels]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from harness.analysis.rows import Cell, Row
-from harness.report.blocks import Finding, Section, Summary
+from harness.report.blocks import Finding, Section, Summary, Table
+from harness.report.chart import Chart
 from harness.store.run import Run
 
 
@@ -39,3 +40,15 @@ class Document:
     """What a reader must know before trusting the numbers."""
     rows: Sequence[Row]
     models: Sequence[ModelReplies]
+
+    @property
+    def tables(self) -> list[Table]:
+        """Each once, the summary's included."""
+        blocks = [self.summary.table, *(b for section in self.sections for b in section.blocks)]
+        return list({block.name: block for block in blocks if isinstance(block, Table)}.values())
+
+    @property
+    def charts(self) -> list[Chart]:
+        """Each once, the summary's included, without those that have nothing to show."""
+        blocks = [self.summary.chart, *(b for section in self.sections for b in section.blocks)]
+        return list({b.name: b for b in blocks if isinstance(b, Chart) and b.rows}.values())
