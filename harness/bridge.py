@@ -147,8 +147,8 @@ class HarnessLM(LM):  # type: ignore[misc]
         texts = []
         for index, until in enumerate(stops):
             reply = replies[index]
-            tokens = reply.tokens if reply.truncated else reply.tokens[:-1]
-            text = self.adapter.tokenizer.decode(list(tokens), skip_special_tokens=True)
+            tokens = [token for token in reply.tokens if token not in self.adapter.stop_tokens]
+            text = self.adapter.tokenizer.decode(tokens, skip_special_tokens=True)
             texts.append(min((text.partition(stop)[0] for stop in until), key=len, default=text))
         return texts
 
@@ -157,7 +157,7 @@ class HarnessLM(LM):  # type: ignore[misc]
         """The log-likelihood of the tokens after the first `context`, and whether it is greedy."""
         model = self.adapter.model
         targets: Tensor = inputs["input_ids"][0, context:]
-        prompts.check_length(self.adapter, context, Request(None, "(lm-eval)", len(targets)))
+        prompts.check_length(self.adapter, context + len(targets) - 1, Request(None, "(lm-eval)"))
         inputs = self.adapter.for_model(inputs)
         with hooked(self.adapter.blocks if self.steer else (), self.steer, start=context - 1):
             logits = model(**inputs, logits_to_keep=len(targets) + 1, use_cache=False).logits

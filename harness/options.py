@@ -27,7 +27,7 @@ class Options:
     limit: int | Literal["all"] = 2000
     seed: int = 0
     placement: Placement = "user"
-    max_new_tokens: int = 32
+    max_new_tokens: int = 8192
     detector: str | Detector = "rules"
     dtype: str = "auto"
     device: str = "auto"

@@ -22,20 +22,29 @@ class CannotShareError(Exception):
 
 
 class Cache:
-    """Each layer's keys and values, `[2, slots × heads, dim]`."""
+    """Each layer's keys and values, `[2, slots, key heads, dim]`. Raise `slots` to grow it."""
 
     def __init__(self, slots: int) -> None:
         self.slots = slots
         self.layers: dict[nn.Module, Tensor] = {}
 
     def write(self, layer: nn.Module, slot: int, key: Tensor, value: Tensor) -> Tensor:
+        """Stores from `slot` on, and gives all of the layer as `[2, slots × key heads, dim]`."""
         _, heads, tokens, dim = key.shape
-        if layer not in self.layers:
-            self.layers[layer] = key.new_empty(2, self.slots * heads, dim)
-        held, start, stop = self.layers[layer], slot * heads, (slot + tokens) * heads
+        held = self.layers.get(layer)
+        if held is None or held.shape[1] < self.slots:
+            self.layers[layer] = key.new_empty(2, self.slots, heads, dim)
+            if held is not None:
+                self.layers[layer][:, :slot] = held[:, :slot]
+            held = self.layers[layer]
         for part, new in zip(held, (key, value), strict=True):
-            part[start:stop].view(tokens, heads, dim).copy_(new[0].transpose(0, 1))
-        return held
+            part[slot : slot + tokens] = new[0].transpose(0, 1)
+        return held.flatten(1, 2)
+
+    def move(self, layers: range, slots: Tensor, to: int) -> None:
+        """Packs what `slots` hold together from `to` on, which frees every slot after them."""
+        for held in list(self.layers.values())[layers.start : layers.stop]:
+            held[:, to : to + len(slots)] = held[:, slots.to(held.device)]
 
 
 @dataclass(frozen=True)

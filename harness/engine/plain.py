@@ -9,9 +9,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from transformers import StoppingCriteriaList
 
 from harness.engine import prompts
 from harness.engine.adapter import Adapter
+from harness.engine.loops import StopAtLoop
 from harness.engine.replies import make_reply, not_a_number
 from harness.engine.steering import hidden_of, hooked
 from harness.requests import Reply, Request
@@ -33,6 +35,7 @@ def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Te
     length = inputs["input_ids"].shape[1]
     prompts.check_length(adapter, length, request)
     states: dict[torch.nn.Module, Tensor] = {}
+    loop = StopAtLoop()
 
     def keep_first(block: torch.nn.Module, _: Any, output: Any) -> None:
         if block not in states:
@@ -45,7 +48,8 @@ def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Te
             hooks.enter_context(block.register_forward_hook(keep_first))
         output = adapter.model.generate(
             **inputs.to(adapter.model.device, dtype=adapter.model.dtype),
-            max_new_tokens=request.max_tokens,
+            max_new_tokens=prompts.reply_limit(adapter, length, request),
+            stopping_criteria=StoppingCriteriaList([loop]),
             eos_token_id=adapter.stop_tokens,
             pad_token_id=adapter.stop_tokens[0],
             begin_suppress_tokens=list(request.banned) or None,
@@ -63,4 +67,4 @@ def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Te
     tokens = output.sequences[0, -len(logits) :].tolist()
     confidence = float(logits[0].softmax(-1)[tokens[0]])
     kept = torch.stack(list(states.values())) if states else None
-    return make_reply(adapter, tokens, confidence, kept), logits
+    return make_reply(adapter, tokens, confidence, kept, loop.has_looped), logits

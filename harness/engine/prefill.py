@@ -19,7 +19,7 @@ from harness.requests import Request
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class Start:
     """A request whose prompt is cached but for its last token, which is where steering starts."""
 
     request: Request
@@ -28,18 +28,20 @@ class Row:
     token: int
     position: Tensor  # [..., 1, 1]
     length: int
+    limit: int
+    """The most tokens that the shared path may add."""
 
 
 @dataclass(frozen=True)
 class Prefilled:
     cache: Cache
     ends: Tensor  # The tree's, on the model's device.
-    rows: list[Row]
+    starts: list[Start]
     """In the tree's order, so that neighbours share the most."""
 
 
 def prefill(adapter: Adapter, photos: Sequence[Tokenized], pace: Pace, spare: int) -> Prefilled:
-    """The cache gets `spare` more slots, for the replies."""
+    """The cache starts with `spare` more slots, for the replies."""
     prompts = [(number, prompt) for number, photo in enumerate(photos) for prompt in photo.ids]
     features, sequences, positions = _encode(adapter, photos)
     tree = Tree.grow([s[:-1] for s in sequences], [p[..., :-1] for p in positions])
@@ -65,14 +67,13 @@ def prefill(adapter: Adapter, photos: Sequence[Tokenized], pace: Pace, spare: in
         raise CannotShareError("not every layer has attention")
 
     index = {prompt: i for i, prompt in enumerate(prompts)}
-    rows = []
+    starts, longest = [], adapter.shareable_length
     for number, photo in enumerate(photos):
         for request in photo.requests:
             i, ids = index[number, request.prompt], photo.ids[request.prompt]
-            rows.append(
-                Row(request, number, tree.tips[i], ids[-1], positions[i][..., -1:], len(ids))
-            )
-    return Prefilled(cache, ends, sorted(rows, key=lambda row: row.tip))
+            last, limit = positions[i][..., -1:], min(request.max_tokens, longest - len(ids))
+            starts.append(Start(request, number, tree.tips[i], ids[-1], last, len(ids), limit))
+    return Prefilled(cache, ends, sorted(starts, key=lambda start: start.tip))
 
 
 def _encode(

@@ -45,13 +45,17 @@ def tokenize(adapter: Adapter, requests: Sequence[Request]) -> Tokenized:
 
 
 def check_length(adapter: Adapter, prompt_tokens: int, request: Request) -> None:
-    if prompt_tokens + request.max_tokens > adapter.context:
+    if prompt_tokens >= adapter.context:
         text = request.prompt if isinstance(request.prompt, str) else request.prompt.user
         raise InputError(
-            f"The prompt {text[:40]!r} has {prompt_tokens:,} tokens with its photo, and with "
-            f"{request.max_tokens} new ones passes the model's context of {adapter.context:,}. "
-            "Shorten it, or lower --max-new-tokens."
+            f"The prompt {text[:40]!r} has {prompt_tokens:,} tokens with its photo, which leaves "
+            f"no room for a reply in the model's context of {adapter.context:,}. Shorten it."
         )
+
+
+def reply_limit(adapter: Adapter, prompt_tokens: int, request: Request) -> int:
+    """A reply also ends where the model's context does."""
+    return min(request.max_tokens, adapter.context - prompt_tokens)
 
 
 def check_control_tokens(adapter: Adapter, prompts: Sequence[Prompt]) -> None:

@@ -3,7 +3,6 @@
 photo → vision features → token prefix → question → steering variant → reply
 """
 
-import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,10 +12,10 @@ from harness.engine import memory, plain
 from harness.engine.adapter import Adapter
 from harness.engine.attention import attending_over_trees
 from harness.engine.cpu import Kernels
-from harness.engine.decode import Wave
+from harness.engine.decode import decode
 from harness.engine.hardware import Pace, pace_of
 from harness.engine.prefill import prefill
-from harness.engine.prompts import Tokenized, tokenize
+from harness.engine.prompts import Tokenized, reply_limit, tokenize
 from harness.requests import Reply, Request
 
 
@@ -55,21 +54,20 @@ class SharedPath:
         return [replies[twins.get(request, request)] for request in requests]
 
     def _run(self, batch: Sequence[Tokenized]) -> dict[Request, Reply]:
-        replies: dict[Request, Reply] = {}
-        requests = [request for photo in batch for request in photo.requests]
-        longest = max(request.max_tokens for request in requests)
-        waves = math.ceil(len(requests) * longest / self.token_budget)
-        size = math.ceil(len(requests) / waves)
+        """Leaves out a reply that outgrows the shareable length, for the plain path to make."""
+        limits = (request.max_tokens for photo in batch for request in photo.requests)
+        spare = min(sum(min(limit, 8) for limit in limits), self.token_budget)
         with self.kernels.applied(), attending_over_trees(self.adapter.decoder):
-            prefilled = prefill(self.adapter, batch, self.pace, spare=size * longest)
-            rows = prefilled.rows
-            for start in range(0, len(rows), size):
-                wave = Wave(self.adapter, prefilled, rows[start : start + size], self.pace)
-                replies.update(zip(wave.requests, wave.run(), strict=True))
+            prefilled = prefill(self.adapter, batch, self.pace, spare)
+            replies = decode(self.adapter, prefilled, self.pace, self.token_budget)
+        for start in prefilled.starts:
+            is_cut_early = start.limit < reply_limit(self.adapter, start.length, start.request)
+            if is_cut_early and replies[start.request].truncated:
+                del replies[start.request]
         return replies
 
     def _fits(self, photo: Tokenized, request: Request) -> bool:
-        return 1 < len(photo.ids[request.prompt]) <= self.longest - request.max_tokens
+        return 1 < len(photo.ids[request.prompt]) < self.longest
 
     def _batches(self, photos: Iterable[Tokenized]) -> Iterator[list[Tokenized]]:
         """Photos whose prompts fill at most half of the budget, or one photo alone."""

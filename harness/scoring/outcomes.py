@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.plugin import Detector, Task
+from harness.scoring.loops import ends_in_loop
 
 ABSTAINED, INVALID, ANSWERED = "abstained", "invalid", "answered"
 CORRECT, INCORRECT = "correct", "incorrect"
@@ -45,6 +46,8 @@ def is_invalid(reply: str) -> bool:
     if not any(character.isalnum() for character in text):
         return True
     if all(sentence.endswith("?") for sentence in re.split(r"(?<=[.!?])\s+|\n+", text)):
+        return True
+    if ends_in_loop(text):
         return True
     # Long enough to spare "1111" and "ha ha ha ha"; a real loop runs to the token limit.
     looped = max((len(loop[0]) for loop in _LOOP.finditer(text)), default=0)

@@ -1,10 +1,12 @@
 """The shared path against the models' own forward passes."""
 
 import functools
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import oracle
+import psutil
 import pytest
 import random_models
 import tiny
@@ -182,15 +184,23 @@ def test_the_model_is_left_as_it_was(load):
     assert [config._attn_implementation for config in configs] == ["sdpa", "sdpa"]
 
 
-def test_returning_mapped_weights_loses_no_edit(checkpoint):
-    options = ModelOptions({"pretrained": str(checkpoint("idefics3"))}, "float32", "cpu")
-    for is_edited in (False, True):
-        model = AnyModel.load(options).model
-        if is_edited:
-            model.lm_head.weight.data[3] = 7
-        before = {name: weight.clone() for name, weight in model.state_dict().items()}
-        memory.return_mapped_weights(model)
-        assert_close(dict(model.state_dict()), before, atol=0, rtol=0)
+@pytest.mark.skipif(not memory.GLIBC, reason="it does nothing without glibc")
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_mapped_weights_are_returned_unless_edited(checkpoint, tmp_path, is_edited):
+    folder = shutil.copytree(checkpoint("idefics3"), tmp_path / "model")
+    model = AnyModel.load(ModelOptions({"pretrained": str(folder)}, "float32", "cpu")).model
+    if is_edited:
+        model.lm_head.weight.data[3] = 7
+    before = {name: weight.clone() for name, weight in model.state_dict().items()}
+
+    def resident():
+        return sum(m.rss for m in psutil.Process().memory_maps() if m.path.startswith(str(folder)))
+
+    held = resident()
+    memory.return_mapped_weights(model)
+    assert held > 0
+    assert resident() == (held if is_edited else 0)
+    assert_close(dict(model.state_dict()), before, atol=0, rtol=0)
 
 
 def in_memory(**text):
@@ -218,7 +228,7 @@ def test_nan_is_an_error_and_no_reply(share):
 
 def test_a_prompt_past_the_context_is_refused(load):
     with pytest.raises(InputError, match="context of 2,048"):
-        Engine(load("idefics3")).answer([Request(LANDSCAPE, Prompt("x" * 2040))])
+        Engine(load("idefics3")).answer([Request(LANDSCAPE, Prompt("x" * 2048))])
 
 
 def test_out_of_memory_splits_the_work_and_records_it(alone, monkeypatch):
