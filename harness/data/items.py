@@ -3,8 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 UNANSWERABLE = "unanswerable"
+PANEL = 10
+"""So many answers are the votes of as many people, as in VQA."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +20,10 @@ class Photo:
 
     def read(self) -> bytes:
         return self.source.read_bytes() if isinstance(self.source, Path) else self.source()
+
+
+NO_PHOTO = Photo("", bytes)
+"""For a question in a result file that does not say which photo it is about."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +40,18 @@ class Item:
     """Where a task's files each number from 1, which file; `id` is then `{part}-{number}`."""
     choices: tuple[str, ...] = ()
     """The options of a multiple-choice question, lettered from A."""
+    answerable: bool | None = None
+    """The data set's own ruling, where it has one."""
 
     @property
     def is_unanswerable(self) -> bool:
-        """Whether abstaining is right: most of its gold says so."""
-        votes = sum(answer.casefold() == UNANSWERABLE for answer in self.answers)
-        return 2 * votes > len(self.answers)
+        """Whether abstaining is right: the data set or most of the gold says so."""
+        if self.answerable is not None:
+            return not self.answerable
+        votes = [answer.casefold() for answer in self.answers]
+        if len(votes) == PANEL:  # VizWiz's rule. Its people call a bad photo "unsuitable".
+            return 2 * (votes.count(UNANSWERABLE) + votes.count("unsuitable")) >= PANEL
+        return 2 * votes.count(UNANSWERABLE) > len(votes)
 
     @property
     def text(self) -> str:
@@ -55,6 +68,14 @@ class Source:
     images: Path | None = None
     hub_id: str | None = None
     """A Hub data set to read in place of the task's own."""
+    args: Mapping[str, Any] = field(default_factory=dict)
+    """The parsed `--task-args`."""
+    needs_photos: bool = True
+    """False where replies are only scored."""
+
+    @property
+    def sheet(self) -> str | None:
+        return str(self.args["sheet"]) if "sheet" in self.args else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -83,3 +83,4 @@ class MissingColumnError(InputError):
     def __init__(self, origin: object, missing: Sequence[str], present: Collection[str]) -> None:
         wanted, found = " or ".join(map(repr, missing)), listing(list(present), 40)[:600]
         super().__init__(f"{origin} has no column {wanted}, only {found!r}.")
+        self.missing = missing

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness.data import sample_logs
 from harness.data.json_files import read_objects, read_text
 from harness.data.rows import Column, MissingColumnError, Row, column_name, lacking
 from harness.errors import InputError, listing, unknown
@@ -39,7 +40,7 @@ def read_table(path: Path, columns: Sequence[Column], sheet: str | None = None) 
 
             rows = list(read_parquet(path))
         case suffix if "json" in suffix or _first_mark(path) in (b"{", b"[{"):
-            rows = list(read_objects(path))
+            rows = sample_logs.flatten(list(read_objects(path)))
         case _:
             return list(_delimited(path, columns))
     if rows and (missing := lacking(columns, present := columns_of(rows))):

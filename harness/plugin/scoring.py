@@ -47,6 +47,13 @@ class Task:
     """What a reader of the results must know; shown beside them."""
     submission: Callable[[str, str], Mapping[str, Any]] | None = None
     """`submission(id, reply)`: one entry of the benchmark's submission file."""
+    limit: int | None = 2000
+    """How many questions are sampled unless `--limit` says; None for all."""
+    args: tuple[str, ...] = ()
+    """The keys of `--task-args` that it reads from its `Source`."""
+    opens: Callable[[str, Source], tuple[str, Source] | None] | None = None
+    """For a `--task` that is no task's name, such as a path: what to call it and where its data
+    is, or None if it is not this task's to open."""
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from harness.data.conditions import PLACEHOLDER, Condition
 from harness.data.items import Source
 from harness.data.sample import NamedTask
-from harness.errors import InputError, refuse_repeats
+from harness.errors import InputError, refuse_repeats, unknown
 from harness.options import Options
 from harness.plugin import Task
 from harness.plugin.registry import Registry
@@ -33,17 +34,26 @@ def find_tasks(
     given: TaskLike | Sequence[TaskLike], options: Options, registry: Registry
 ) -> list[NamedTask]:
     data, images = (Path(p).expanduser() if p else None for p in (options.data, options.images))
-    source = Source(data, images, options.hub_id)
-    tasks = []
-    for task in several(given):
-        if isinstance(task, Path) or (isinstance(task, str) and _is_path(task, registry.tasks)):
-            path = _existing(task, "task")
-            tasks.append(NamedTask(path.stem, registry.tasks["file"], replace(source, data=path)))
-        else:
-            found = registry.tasks.use(task)
-            tasks.append(NamedTask(found.name, found, source))
+    source = Source(data, images, options.hub_id, getattr(options, "task_args", {}))
+    tasks = [_find_task(task, source, registry) for task in several(given)]
     refuse_repeats("task", [task.name for task in tasks])
+    known = {key for named in tasks for key in named.task.args}
+    for key in source.args.keys() - known:
+        if not known:
+            raise InputError(f"The task {tasks[0].name} takes no --task-args.")
+        raise unknown("task argument", key, known)
     return tasks
+
+
+def _find_task(given: TaskLike, source: Source, registry: Registry) -> NamedTask:
+    if isinstance(given, Path) or (isinstance(given, str) and given not in registry.tasks):
+        for _, task in chain.from_iterable(registry.tasks.offers.values()):
+            if task.opens and (opened := task.opens(str(given), source)):
+                return NamedTask(opened[0], task, opened[1])
+        if isinstance(given, Path) or _is_path(given, registry.tasks):
+            raise InputError(f"The task file {given} does not exist.")
+    task = registry.tasks.use(given)
+    return NamedTask(task.name, task, source)
 
 
 def find_conditions(given: Sequence[ConditionLike], registry: Registry) -> list[Condition]:

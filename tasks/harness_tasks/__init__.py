@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.plugin import Task, hookimpl
-from harness_tasks import demo, gqa, own, pope, vqav2
+from harness_tasks import any_hub, demo, gqa, own, pope, vizwiz, vqav2
 
 
 @hookimpl
@@ -24,10 +24,33 @@ def harness_tasks() -> Iterator[Task]:
         submission=vqav2.submission,
     )
     yield Task(
+        "vizwiz",
+        "VizWiz-VQA validation: blind people's questions, many of them unanswerable",
+        vizwiz.load,
+        vqav2.grade,
+        submission=vizwiz.submission,
+    )
+    yield Task(
         "demo",
         "Easy questions on scikit-image's sample photos; needs no download",
         demo.load,
         own.grade,
         caveat=demo.CAVEAT,
     )
-    yield Task("file", "Your own CSV, TSV or JSON Lines file, given by path", own.load, own.grade)
+    yield Task(
+        "file",
+        "Your own CSV, TSV, workbook, Parquet or JSON Lines file, given by path",
+        own.load,
+        own.grade,
+        limit=None,
+        args=own.ARGS,
+        opens=own.opens,
+    )
+    yield Task(
+        "hub",
+        "Any Hub data set, given as hub:OWNER/NAME",
+        any_hub.load,
+        own.grade,
+        args=any_hub.ARGS,
+        opens=any_hub.opens,
+    )

@@ -66,7 +66,7 @@ class Split:
         try:
             present = set.intersection(*(set(pq.read_schema(file).names) for file in self.files))
         except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read {self.hub_id}: {_cause(error)}. {FIX}") from None
+            raise InputError(f"Cannot read {self.hub_id}: {cause(error)}. {FIX}") from None
         if missing := [name for name in needed if name not in present]:
             raise InputError(f"{self.hub_id} has no column {', '.join(missing)}. {FIX}")
         return present
@@ -83,7 +83,7 @@ def _download(hub_id: str, pattern: str) -> Path:
             )
         )
     except Exception as error:  # its HTTP client's errors share no base with its own
-        raise InputError(f"Cannot download {hub_id}: {_cause(error)}. {FIX}") from None
+        raise InputError(f"Cannot download {hub_id}: {cause(error)}. {FIX}") from None
 
 
 def _read_photo(file: Path, group: int, row: int) -> bytes:
@@ -95,5 +95,5 @@ def _read_photo(file: Path, group: int, row: int) -> bytes:
     return (image.get("bytes") if isinstance(image, dict) else image) or b""
 
 
-def _cause(error: Exception) -> str:
+def cause(error: Exception) -> str:
     return str(error).strip().split("\n")[0].split(". ")[0].rstrip(".") or type(error).__name__

@@ -121,7 +121,7 @@ def test_json_answers(tmp_path, answer, gold):
         ("q.xlsx", b"PK", "Save it again"),
         ("q.jsonl", LINES[:-9], "line 3: not valid JSON"),
         ("q.jsonl", LINES + '\n{"id": 1, "image": "a.jpg"}', "line 5: no 'question'"),
-        ("q.jsonl", '{"image": ["a", "b"], "question": "Q?"}', "'image' holds a list"),
+        ("q.jsonl", '{"image": ["a", "b"], "question": "Q?"}', "several photos"),
         ("q.jsonl", '{"image": "a", "question": "Q?", "answer": [{}]}', "answer is not text"),
     ],
 )

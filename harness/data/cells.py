@@ -1,0 +1,113 @@
+"""What one row says of a question's photo, gold and choices."""
+
+import ast
+import base64
+import posixpath
+import re
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from string import ascii_lowercase, ascii_uppercase
+from typing import Any
+
+from harness.data.items import Photo
+from harness.data.rows import Embedded, Row
+
+_QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
+_ENTRY = rf"{_QUOTED}|-?\d+(?:\.\d+)?(?![\d.])"
+_LIST = re.compile(rf"\[\s*(?:(?:{_ENTRY})[\s,]*)*\]")
+_BASE64 = re.compile(r"data:image/[\w+.-]+;base64,|(?=/9j/|iVBOR|UklGR|R0lGOD|SUkq|TU0A)")
+_NEXT_PATH = re.compile(r"(?<=\.(?:jpg|png))\s*[,;|\n]\s*|(?<=\.jpeg)\s*[,;|\n]\s*", re.IGNORECASE)
+
+
+def as_list(value: Any) -> list[Any]:
+    """A cell's values. Python, JSON and NumPy each write a list as text in their own way."""
+    if isinstance(value, list):
+        return value
+    if isinstance(value, str) and _LIST.fullmatch(value.strip()):
+        return [_unquoted(entry) for entry in re.findall(_ENTRY, value)]
+    return [] if value is None or value == "" else [value]
+
+
+def _unquoted(entry: str) -> str:
+    if entry[0] not in "'\"":
+        return entry
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of a backslash that escapes nothing
+            return str(ast.literal_eval(entry))
+    except (SyntaxError, ValueError):
+        return entry[1:-1]
+
+
+def gold(row: Row, column: str) -> tuple[str, ...]:
+    given = row.value(column)
+    answers = []
+    # VQA's ten answers are objects, which `datasets` may turn into an object of lists.
+    for value in as_list(given.get("answer", given) if isinstance(given, dict) else given):
+        value = value.get("answer", value) if isinstance(value, dict) else value
+        if isinstance(value, bool):
+            answers.append("yes" if value else "no")
+        elif not isinstance(value, str | None):
+            raise row.error("an answer is not text. Give one string or a list of strings.")
+        elif value and value.strip():
+            answers.append(value.strip())
+    return tuple(answers)
+
+
+def lettered_columns(present: Sequence[str]) -> list[str]:
+    """`A`, `B` and so on, also as `option_a` or `choice_a`, as far as they go."""
+    for prefix in ("", "option_", "choice_"):
+        names = [prefix + letter for letter in ascii_lowercase]
+        count = next((at for at, name in enumerate(names) if name not in present), len(names))
+        if count > 1:
+            return names[:count]
+    return []
+
+
+def choices(row: Row, columns: Sequence[str]) -> tuple[str, ...]:
+    """From one column that lists them, or from a column each."""
+    if len(columns) == 1:
+        given = row.value(columns[0])
+        values = as_list(given.get("text", [*given.values()]) if isinstance(given, dict) else given)
+        if values == [given] and isinstance(given, str):
+            values = re.split(r"[|\n]", given)
+        if len(values) == 1 or not all(isinstance(value, str | bool | None) for value in values):
+            raise row.error(f"{columns[0]!r} is not a list of choices. Put | between them.")
+        texts = ["" if value is None else str(value).strip() for value in values]
+    else:
+        texts = [row.text(column) for column in columns]
+    while texts and not texts[-1]:  # A gap stays, so that the later letters keep their meaning.
+        texts.pop()
+    if len(texts) > len(ascii_uppercase):
+        raise row.error("more choices than there are letters. Keep at most 26.")
+    pairs = zip(ascii_uppercase, texts, strict=False)
+    bare = [re.fullmatch(rf"\(?{letter}[.):]\s+(.+)", text, re.DOTALL) for letter, text in pairs]
+    return tuple(found[1] for found in bare if found) if all(bare) else tuple(texts)
+
+
+def photos(row: Row, columns: Sequence[str]) -> list[str | Embedded]:
+    """Each photo of the row: its path, or the photo itself."""
+    found: list[str | Embedded] = []
+    for value in (value for column in columns for value in as_list(row.value(column))):
+        if isinstance(value, Embedded):
+            found.append(value)
+        elif not isinstance(value, str | None):
+            raise row.error(f"{columns[0]!r} holds no photo. Give its path.")
+        elif value and len(value) > 64 and (start := _BASE64.match(value)):
+            found.append(Embedded(partial(_decoded, value, start.end())))
+        elif value:
+            found += filter(None, _NEXT_PATH.split(value.replace("\0", "").strip()))
+    return found
+
+
+def photo_at(written: str, folder: Path) -> Photo:
+    name = posixpath.normpath(written.replace("\\", "/"))
+    return Photo(name, folder / posixpath.expanduser(name))
+
+
+def _decoded(text: str, start: int) -> bytes:
+    try:
+        return base64.b64decode(text[start:])
+    except ValueError as error:
+        raise OSError(f"its base64 is cut short: {error}") from None

@@ -1,0 +1,90 @@
+"""Any data set on the Hugging Face Hub, or a local folder that is laid out as one."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.data.questions import items_of
+from harness.errors import InputError, listing, unknown
+from harness.plugin import Item, Source
+from harness_tasks import hub, official, own
+
+PREFIX = "hub:"
+ARGS = ("config", "split", *own.COLUMN_ARGS)
+SPLITS = ("validation", "val", "dev", "testdev", "testmini", "test")
+"""In order of preference, since many a test split keeps its gold secret."""
+
+log = logging.getLogger(__name__)
+
+
+def opens(given: str, source: Source) -> tuple[str, Source] | None:
+    if not given.startswith(PREFIX):
+        return None
+    hub_id = given.removeprefix(PREFIX)
+    parts = (Path(hub_id).name, source.args.get("config"), source.args.get("split"))
+    return "-".join(str(part) for part in parts if part), replace(source, hub_id=hub_id)
+
+
+def load(source: Source) -> Sequence[Item]:
+    from harness.data.arrow import arrow_rows
+
+    if not source.hub_id:
+        raise InputError(f"Name the data set, as in --task {PREFIX}OWNER/NAME.")
+    folder = Path(source.hub_id).expanduser()
+    where = str(folder) if folder.is_dir() else source.hub_id
+    config, split = (str(source.args.get(key, "")) for key in ("config", "split"))
+    try:
+        table = _open(where, config, split)
+    except InputError:
+        raise
+    except Exception as error:  # the errors of `datasets` and its HTTP client share no base
+        raise InputError(f"Cannot load {where}: {hub.cause(error)}.") from None
+    items = items_of(list(arrow_rows(table, where)), source, published=True)
+    return official.checked(items, where)
+
+
+def _open(where: str, config: str, split: str) -> Any:
+    """An Arrow table that is mapped from the cache, so that only sampled photos are read."""
+    import datasets
+
+    try:
+        builder = datasets.load_dataset_builder(where, config or None)
+    except ValueError:
+        if config in (configs := datasets.get_dataset_config_names(where)) or not configs:
+            raise
+        raise InputError(
+            f"{where} has the configs {listing(configs, 40)}. "
+            "Name one with --task-args config=NAME."
+        ) from None
+    files = {str(name): paths for name, paths in builder.config.data_files.items()}
+    split = _split(where, list(files), split)
+    # `split=` alone would download every split.
+    dataset = datasets.load_dataset(
+        where,
+        config or None,
+        data_files={split: list(files[split])},
+        split=split,
+        verification_mode="no_checks",
+    )
+    table = dataset.data.table
+    for name, feature in dataset.features.items():
+        if isinstance(feature, datasets.ClassLabel):  # stored as numbers, with -1 for none
+            numbers = table[name].to_pylist()
+            names = [None if n in (None, -1) else feature.names[n] for n in numbers]
+            table = table.set_column(table.column_names.index(name), name, [names])
+    return table
+
+
+def _split(where: str, splits: Sequence[str], asked: str) -> str:
+    if asked and asked not in splits:
+        raise unknown("split", asked, splits)
+    if asked or len(splits) == 1:
+        return asked or splits[0]
+    if usual := next((name for name in SPLITS if name in splits), None):
+        log.info("Using the split %s of %s. --task-args split=NAME names another.", usual, where)
+        return usual
+    raise InputError(
+        f"{where} has the splits {listing(splits, 40)}. Name one with --task-args split=NAME."
+    )
