@@ -1,13 +1,23 @@
 """From a photo's bytes to upright RGB."""
 
 import io
+import math
+import threading
+from contextlib import nullcontext
+from functools import cache
+from typing import Any
 
-from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+from PIL import Image, ImageOps
 
 from harness.errors import InputError
 
-MAX_PIXELS = 500_000_000
-"""Phones make 200 million."""
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "AVIF", "HEIF")
+MAX_PIXELS = 210_000_000
+"""Phones make 200 million. Decoding takes 4 bytes for each, and twice that with transparency."""
+KEPT_PIXELS = 52_000_000
+"""A larger photo is halved or more as it is read. Models see far fewer pixels than this."""
+
+_one_large_photo = threading.Lock()
 
 
 def decode(data: bytes, longest: int | None = None) -> Image.Image:
@@ -18,45 +28,74 @@ def decode(data: bytes, longest: int | None = None) -> Image.Image:
         if width * height > MAX_PIXELS:
             limit = f"{MAX_PIXELS // 10**6} megapixels"
             raise InputError(f"{width} × {height} pixels is over the limit of {limit}")
-        if longest:
-            scale = longest / max(width, height)
-            image.draft(None, (max(1, int(width * scale)), max(1, int(height * scale))))
-        image.load()
-        _turn_upright(image)
-        image = _rgb(image)
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise InputError(f"damaged or cut short: {error}") from None
+        with _one_large_photo if width * height > KEPT_PIXELS else nullcontext():
+            image = _rgb(_upright(_loaded(image, longest)))
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError) as error:
+        raise InputError(f"damaged or cut short: {' '.join(str(error).split())}") from None
+    except Image.DecompressionBombError:
+        raise InputError("too many pixels for this format; save it as JPEG") from None
     if longest:
         image.thumbnail((longest, longest))
     image.info.clear()  # or a later step could apply the rotation or transparency again
     return image
 
 
+@cache
+def _readers() -> list[Any]:
+    import pillow_heif
+    from PIL import AvifImagePlugin, TiffImagePlugin, WebPImagePlugin  # noqa: F401
+
+    Image.preinit()
+    pillow_heif.register_heif_opener()
+    return [Image.OPEN[name] for name in FORMATS]
+
+
 def _open(data: bytes) -> Image.Image:
     # Not Image.open: its pixel limit is below a phone's, and only a global lifts it.
-    file = io.BytesIO(data)
-    if data.startswith(b"\xff\xd8\xff"):
-        return JpegImagePlugin.JpegImageFile(file)
-    if data.startswith(b"\x89PNG"):
-        return PngImagePlugin.PngImageFile(file)
-    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
-        return WebPImagePlugin.WebPImageFile(file)
-    raise InputError("not a JPEG, PNG or WebP image" if data else "an empty file")
+    readers = [reader for reader, accepts in _readers() if accepts(data[:16]) is True]
+    if not readers:
+        raise InputError(
+            "not a JPEG, PNG, WebP, HEIC, AVIF, TIFF or GIF image" if data else "an empty file"
+        )
+    # AVIF and HEIC share a generic container, and only the file's brands tell them apart.
+    image: Image.Image = readers[0 if b"avi" in data[8:40] else -1](io.BytesIO(data))
+    return image
 
 
-def _turn_upright(image: Image.Image) -> None:
+def _loaded(image: Image.Image, longest: int | None) -> Image.Image:
+    """A JPEG is shrunk by its decoder, so that all its pixels are never in memory."""
+    shrink = max(image.size) / longest if longest else _excess(image)
+    if image.format == "JPEG":
+        image.draft(None, (max(1, int(image.width / shrink)), max(1, int(image.height / shrink))))
+    image.load()
+    if (factor := _excess(image)) == 1:
+        return image
+    smaller = (image if image.mode in ("RGB", "RGBA", "L") else _rgb(image)).reduce(factor)
+    smaller.info = {"exif": image.info.get("exif", b"")}
+    return smaller
+
+
+def _excess(image: Image.Image) -> int:
+    """What each side must be divided by."""
+    return math.ceil(math.sqrt(image.width * image.height / KEPT_PIXELS))
+
+
+def _upright(image: Image.Image) -> Image.Image:
     try:
         image.getexif()
     except SyntaxError:  # viewers show a photo whose EXIF block is broken
-        return
+        return image
     # Pillow keeps the parsed tags. Left here, they are written again, and odd ones fail.
     image.info.pop("exif", None)
     ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F":
+        raise InputError("floating-point pixels, which have no fixed white; save it with 8 bits")
     if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
-        image = image.point(lambda value: value / 257 + 0.5).convert("L")
+        image = image.convert("I").point(lambda value: value / 257 + 0.5).convert("L")
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
