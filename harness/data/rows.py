@@ -48,7 +48,7 @@ class Row:
             if isinstance(value, list | dict | Embedded):
                 raise self.error(f"{name!r} holds a list or an object. Give it one value.")
             if value is not None and (text := str(value).replace("\0", "").strip()):
-                return text
+                return well_formed(text)
         return ""
 
     def need(self, *names: str) -> str:
@@ -72,6 +72,13 @@ def number_text(number: float) -> str:
     if isinstance(number, int) or number.is_integer():
         return str(int(number))
     return f"{number:.15g}".replace("nan", "")
+
+
+def well_formed(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which no file or terminal can hold."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def lacking(columns: Sequence[Column], present: Collection[str]) -> list[str]:

@@ -42,6 +42,8 @@ class Stub(BaseHTTPRequestHandler):
         time.sleep(1 if question == "slow" and not server.is_mended else 0.02)
         status, reply = {
             "empty": completion(None),
+            "huge": completion("Yes. " + "It is there. " * 80_000),
+            "half": completion("Yes \ud83d"),
             "refusal": completion(None, refusal="Against policy."),
             "filtered": completion("", finish="content_filter"),
             "policy": (400, {"error": {"code": "content_policy_violation", "message": "no"}}),
@@ -64,7 +66,7 @@ class Stub(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def stub(tmp_path, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("STUB_KEY", KEY)
     monkeypatch.chdir(tmp_path)
     server = ThreadingHTTPServer(("127.0.0.1", 0), Stub)
     server.handle_error = lambda *_: None  # A client that timed out has gone.
@@ -77,6 +79,7 @@ def stub(tmp_path, monkeypatch):
         rows = "".join(f"{q},0.png,{q},yes\n" for q in questions)
         (tmp_path / "task.csv").write_text(f"id,image,question,answer\n{rows}")
         args |= {"base_url": f"http://127.0.0.1:{server.server_port}/v1", "model": "stub"}
+        args["api_key_env"] = "STUB_KEY"
         folder = harness.evaluate("openai", "task.csv", "short", model_args=args).folder
         return {line["id"]: line["outcome"] for line in lines(folder / "records.jsonl")}
 

@@ -22,5 +22,5 @@ def harness_models() -> Iterator[Model]:
         "Any OpenAI-compatible server, named by base_url= and model=",
         lazy(f"{__name__}.served:Served"),
         has_weights=False,
-        pacing_args=("concurrency", "timeout", "retries"),
+        pacing_args=("concurrency", "timeout", "retries", "api_key_env"),
     )
