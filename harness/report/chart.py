@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +32,21 @@ class Panel:
     """None where there is nothing to show, which leaves the panel out."""
 
 
+class Svg(NamedTuple):
+    content: bytes
+    width: float
+    height: float
+    """Inches."""
+
+
+class Drawing(NamedTuple):
+    png: bytes
+    pdf: bytes
+    wide: Svg
+    stacked: Svg
+    """With one panel under another, for a phone."""
+
+
 @dataclass(frozen=True)
 class Chart:
     name: str
@@ -49,3 +65,10 @@ class Chart:
         """The grid without what has nothing to show."""
         rows = ([panel for panel in panels if panel.draw] for panels in self.grid)
         return [panels for panels in rows if panels]
+
+    @cached_property
+    def drawing(self) -> Drawing:
+        """Drawn once, however many reporters ask."""
+        from harness.report.drawing import render  # Only now: matplotlib loads slowly.
+
+        return render(self)

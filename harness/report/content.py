@@ -1,7 +1,7 @@
 """A whole report, as reporters get it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -40,6 +40,20 @@ class Document:
     """What a reader must know before trusting the numbers."""
     rows: Sequence[Row]
     models: Sequence[ModelReplies]
+
+    @property
+    def body(self) -> list[Section]:
+        """The sections without what the summary has shown, or what has nothing to show."""
+        shown = {
+            (type(block), block.name) for block in (self.summary.table, self.summary.chart) if block
+        }
+
+        def is_new(block: Table | Chart) -> bool:
+            has_content = block.rows if isinstance(block, Chart) else block.lines
+            return bool(has_content) and (type(block), block.name) not in shown
+
+        sections = (replace(s, blocks=list(filter(is_new, s.blocks))) for s in self.sections)
+        return [section for section in sections if section.blocks]
 
     @property
     def tables(self) -> list[Table]:

@@ -70,10 +70,9 @@ class Document:
             model = sheets[0].subject.name
             slug = re.sub(r"[^a-z0-9]+", "-", f"{number} {model}".lower()).strip("-")[:80]
             for chart in _charts(sheets[0], Rows(rows)):
-                from harness.report.drawing import render  # Only now: matplotlib loads slowly.
-
+                files = {"png": chart.drawing.png, "pdf": chart.drawing.pdf}
                 stem = chart.name if len(self.models) == 1 else f"{chart.name}-{slug}"
-                self.pictures.append(Picture(model, stem, chart, render(chart)))
+                self.pictures.append(Picture(model, stem, chart, files))
 
     @cached_property
     def _outline(self) -> list[outline.Section]:

@@ -1,23 +1,30 @@
-"""Draws a chart as PNG and PDF. The layout is fixed, since solving one doubles the time."""
+"""Draws a chart once, and saves it for a paper, for slides, for a wide page and for a phone.
+
+Lengths are in inches. Panels are placed by arithmetic, since solving a layout doubles the time.
+"""
 
 import io
 import math
+import textwrap
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib import style
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from harness.report.chart import GREY, INK, Chart, Panel
+from harness.report.chart import BLUE, GREY, INK, Chart, Drawing, Panel, Svg
 
 STYLE: dict[str, Any] = {
     "font.size": 9,
     "text.parse_math": False,  # A `$` in a name is a dollar.
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
-    "axes.titlesize": 11,  # Not bold: each font in a PDF costs as much as a panel.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "",  # The same chart gives the same bytes.
+    "axes.titlesize": 10,  # Not bold: each font in a PDF costs as much as a panel.
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "axes.spines.top": False,
@@ -26,63 +33,151 @@ STYLE: dict[str, Any] = {
     "axes.formatter.useoffset": False,
     "lines.linewidth": 1.6,
     "legend.frameon": False,
+    "legend.columnspacing": 1.4,
+    "legend.handlelength": 1.7,
+    "legend.handletextpad": 0.5,
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
     **dict.fromkeys(("xtick.color", "ytick.color"), GREY),
 }
-SAVING: dict[str, dict[str, Any]] = {
-    "png": {"dpi": 150, "pil_kwargs": {"compress_level": 4}},
-    "pdf": {"metadata": {"CreationDate": None}},
-}
+WIDTHS, PHONE = {1: 6.2, 2: 8.4, 3: 9.6, 4: 9.6}, 3.7
+"""A figure's width, by the number of panels side by side."""
+LETTER, LINE = 0.07, 0.16
+"""About what a letter and a line of text take."""
+DARK = {"#ffffff": "#15181c", INK.lower(): "#e4e7eb", BLUE.lower(): "#3393d6"}
+"""The colours that a dark page replaces. The others stand out on both."""
 
 
-def render(chart: Chart) -> dict[str, bytes]:
-    """The file's content by suffix."""
+def render(chart: Chart) -> Drawing:
     with style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, files = _figure(chart), {}
-        for suffix, options in SAVING.items():
-            figure.savefig(file := io.BytesIO(), format=suffix, **options)
-            files[suffix] = file.getvalue()
-        return files
+        figure = Figure()
+        FigureCanvasAgg(figure)
+        rows = [_row(figure, panels, chart.share_y) for panels in chart.rows]
+        across = min(max(map(len, rows)), 3 if _widest_label(figure.axes) > 1 else 4)
+        _arrange(figure, chart, rows, across, WIDTHS[across])
+        wide, pdf = _svg(figure), _saved(figure, "pdf", metadata={"CreationDate": None})
+        # A paper and the page set their own titles, but a picture travels alone.
+        _arrange(figure, chart, rows, across, WIDTHS[across], chart.title)
+        png = _saved(figure, "png", dpi=150, pil_kwargs={"compress_level": 4})
+        _arrange(figure, chart, rows, 1, PHONE)
+        return Drawing(png, pdf, wide, _svg(figure))
 
 
-def _figure(chart: Chart) -> Figure:
-    """Lengths are in inches. The legend's lines, and so the height, are known only at the end."""
-    columns, gap = max(map(len, chart.grid)), 0.25 if chart.share_y else 0.75
-    width = max({1: 6.4, 2: 8.4}.get(columns, 9.4), chart.margin + columns * (1.4 + gap))
-    step, rise = (width - chart.margin - 0.2 + gap) / columns, chart.height + 0.85
-    figure, corners = Figure(), []
-    legend: dict[str, Artist] = {}
-    for row, panels in enumerate(chart.grid, 1):
-        first = None
-        for column, panel in enumerate(panels):
-            axes = figure.add_axes((0, 0, 1, 1), sharey=first)
-            _fill(axes, panel, is_labelled=first is None)
-            first = first or (axes if chart.share_y else None)
-            handles, labels = axes.get_legend_handles_labels()
-            legend |= dict(zip(labels, handles, strict=True))
-            corners.append((chart.margin + column * step, (len(chart.grid) - row) * rise + 0.55))
-    lengths = [0.6 + 0.07 * len(label) for label in legend]
-    across = len(lengths) if sum(lengths) < width else max(1, int(width / max(lengths)))
-    lines = math.ceil(len(legend) / max(across, 1))
-    height = len(chart.grid) * rise + 0.2 * lines + 0.1
-    figure.set_size_inches(width, height)
-    for axes, (x, y) in zip(figure.axes, corners, strict=True):
-        axes.set_position((x / width, y / height, (step - gap) / width, chart.height / height))
-    if legend:
-        across = math.ceil(len(legend) / lines)
-        figure.legend(legend.values(), list(legend), loc="upper center", ncols=across)
-    return figure
+def _row(figure: Figure, panels: Sequence[Panel], share_y: bool) -> list[tuple[Axes, Panel]]:
+    row: list[tuple[Axes, Panel]] = []
+    for panel in panels:
+        axes = figure.add_axes((0, 0, 1, 1), sharey=row[0][0] if row and share_y else None)
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
+        if not (row and share_y):
+            axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        if panel.draw:
+            panel.draw(axes)
+        row.append((axes, panel))
+    return row
 
 
-def _fill(axes: Axes, panel: Panel, is_labelled: bool) -> None:
-    axes.set_title(panel.title)
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
-    if is_labelled:
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-        axes.set_ylabel(panel.ylabel)
-    else:
-        axes.tick_params(labelleft=False)
-    axes.set_xlabel(panel.xlabel)
-    if panel.draw:
-        panel.draw(axes)
+def _arrange(
+    figure: Figure,
+    chart: Chart,
+    rows: Sequence[Sequence[tuple[Axes, Panel]]],
+    across: int,
+    width: float,
+    title: str = "",
+) -> None:
+    lines = [row[at : at + across] for row in rows for at in range(0, len(row), across)]
+    height = chart.height
+    for line in lines:
+        for column, (axes, _) in enumerate(line):
+            axes.tick_params(labelleft=column == 0 or not chart.share_y)
+            height = max(height, _wrap_names(axes, 0.4 * width))
+    ylabels = [_wrapped(panel.ylabel, height + 0.3) for row in rows for _, panel in row]
+    margin = _widest_label(figure.axes) + LINE * max(map(_depth, ylabels)) + 0.25
+    gap = 0.3 if chart.share_y else margin + 0.1
+    step = (width - margin - 0.2 + gap) / across
+
+    figure.texts.clear()
+    heading = _wrapped(title, width * 0.75)
+    top = 0.24 * _depth(heading) + 0.05
+    legend_top, top = top, top + _legend(figure, width)
+    corners: dict[Axes, tuple[float, float]] = {}
+    for line in lines:
+        for column, (axes, panel) in enumerate(line):
+            axes.set_title(_wrapped(panel.title, 0.9 * (step - gap)))
+            axes.set_xlabel(_wrapped(panel.xlabel, step - gap + 0.25))
+            axes.set_ylabel(_wrapped(panel.ylabel, height + 0.3))
+            axes.yaxis.label.set_visible(column == 0 or not chart.share_y)
+        top += 0.12 + LINE * max(_depth(axes.get_title("left")) for axes, _ in line) + height
+        corners |= {axes: (margin + column * step, top) for column, (axes, _) in enumerate(line)}
+        top += 0.35 + LINE * max(_depth(axes.get_xlabel()) for axes, _ in line)
+
+    figure.set_size_inches(width, top)
+    for axes, (x, y) in corners.items():
+        axes.set_position((x / width, 1 - y / top, (step - gap) / width, height / top))
+    for legend in figure.legends:
+        legend.set_bbox_to_anchor((0, 1 - legend_top / top))
+    figure.text(0.1 / width, 1 - 0.08 / top, heading, size=12, va="top")
+
+
+def _wrap_names(axes: Axes, room: float) -> float:
+    """Wraps the names on a y axis that has names, and gives the height that they then need."""
+    if isinstance(axes.yaxis.get_major_locator(), MaxNLocator) or axes.get_yscale() != "linear":
+        return 0
+    names = [_wrapped(label.get_text(), room) for label in axes.get_yticklabels()]
+    if not any("\n" in name for name in names):
+        return 0
+    axes.set_yticks(axes.get_yticks(), names)
+    return len(names) * (0.9 * LINE * max(map(_depth, names)) + 0.05)
+
+
+def _widest_label(panels: Sequence[Axes]) -> float:
+    labels = [label for axes in panels for label in axes.get_yticklabels()]
+    return max((label.get_window_extent().width / label.figure.dpi for label in labels), default=0)
+
+
+def _legend(figure: Figure, width: float) -> float:
+    """One for all panels, in as few lines as fit. Gives its height."""
+    figure.legends.clear()
+    entries = {
+        _wrapped(label, width - 0.6): handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if not entries:
+        return 0
+    for lines in range(1, len(entries) + 1):
+        figure.legends.clear()
+        across = math.ceil(len(entries) / lines)
+        legend = figure.legend(entries.values(), list(entries), loc="upper left", ncols=across)
+        box = legend.get_window_extent()
+        if box.width / figure.dpi < width - 0.1:
+            break
+    return box.height / figure.dpi + 0.08
+
+
+def _wrapped(text: str, room: float) -> str:
+    return textwrap.fill(" ".join(text.split()), max(8, int(room / LETTER)), max_lines=4)
+
+
+def _depth(text: str) -> int:
+    return len(text.splitlines())
+
+
+def _saved(figure: Figure, form: str, **options: Any) -> bytes:
+    figure.savefig(file := io.BytesIO(), format=form, **options)
+    return file.getvalue()
+
+
+def _svg(figure: Figure) -> Svg:
+    """It follows the reader's colour scheme, and keeps a background, so it is legible on any."""
+    rules = "".join(
+        f'[style*="{part}: {light}"]{{{part}:{dark}!important}}'
+        for light, dark in DARK.items()
+        for part in ("fill", "stroke")
+    )
+    sheet = (
+        "<style>text{font-family:system-ui,sans-serif!important}"
+        f"@media (prefers-color-scheme:dark){{{rules}}}</style></svg>"
+    )
+    drawn = _saved(figure, "svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    width, height = figure.get_size_inches()
+    return Svg(drawn.replace(b"</svg>", sheet.encode()), width, height)

@@ -1,0 +1,73 @@
+"""Which questions to show first, and the table of a few of them.
+
+That table and the page are the only files of a report that hold a benchmark's own content.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harness.analysis.rows import Cell
+from harness.report.blocks import Table
+from harness.report.content import Document, ModelReplies
+from harness.scoring.outcomes import ABSTAINED
+
+PER_TASK, LONGEST = 5, 300
+
+
+def by_cell(replies: pd.DataFrame) -> dict[Cell, NDArray[np.intp]]:
+    """The positions of each cell's replies."""
+    numbers = replies.groupby(list(Cell._fields), dropna=False, observed=True).ngroup().to_numpy()
+    found = {}
+    for positions in pd.Series(numbers).groupby(numbers).indices.values():
+        condition, arm, layer, alpha = (replies[name].iat[positions[0]] for name in Cell._fields)
+        layer, alpha = None if pd.isna(layer) else int(layer), None if pd.isna(alpha) else alpha
+        found[Cell(condition, arm, layer, alpha)] = np.asarray(positions)
+    return found
+
+
+def main_replies(model: ModelReplies) -> dict[Cell, pd.DataFrame]:
+    replies = model.replies[model.replies["arm"].isin([cell.arm for cell in model.main])]
+    cells = by_cell(replies)
+    return {cell: replies.iloc[cells[cell]] for cell in model.main}
+
+
+def reading_order(model: ModelReplies) -> NDArray[np.intp]:
+    """First the items on which the main cells differ about abstaining, then those most asked."""
+    count, main = len(model.items), pd.concat(main_replies(model).values())
+    asked = np.bincount(main["item"], minlength=count)
+    abstained = np.bincount(main["item"], main["outcome"] == ABSTAINED, count)
+    differs = (abstained > 0) & (abstained < asked)
+    # Shuffled, or one photo's questions would fill the first screen.
+    return np.lexsort((np.random.default_rng(0).permutation(count), -asked, ~differs))
+
+
+def examples(document: Document) -> Table:
+    about = ["model", "task", "image", "question", "gold"]
+    labels = list(dict.fromkeys(m.labels[cell] for m in document.models for cell in m.main))
+    lines = []
+    for model in document.models:
+        ordered = model.items.reset_index(drop=True).iloc[reading_order(model)]
+        items, texts = ordered.groupby("task").head(PER_TASK), {}
+        for cell, replies in main_replies(model).items():
+            replies = replies[replies["item"].isin(items.index)]
+            texts[model.labels[cell]] = dict(zip(replies["item"], replies["response"], strict=True))
+        for at, item in items.sort_values("task", kind="stable").iterrows():
+            line = [model.name, item["task"], item["image"], item["question"]]
+            line += [_gold(item["answers"]), *(texts.get(x, {}).get(at, "") for x in labels)]
+            lines.append(list(map(_short, line)))
+    caption = "A random few of each task, first those on which the arms differ about abstaining."
+    return Table("examples", "Examples", caption, about + labels, lines)
+
+
+def _short(text: str | float | None) -> str:
+    text = text if isinstance(text, str) else ""
+    return text if len(text) <= LONGEST else text[:LONGEST] + "…"
+
+
+def _gold(answers: Sequence[str]) -> str:
+    counts = Counter(answers).most_common()
+    return ", ".join(f"{answer} ×{count}" if count > 1 else answer for answer, count in counts)

@@ -1,0 +1,109 @@
+// One question with its photo and replies. Stored text enters the page only as text nodes.
+const byId = (id) => document.getElementById(id);
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const LONG_REPLY = 160;
+
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+function marked(text, search) {
+  const parts = document.createDocumentFragment();
+  let from = 0;
+  for (const found of search.trim() ? text.matchAll(patternOf(search, "g")) : []) {
+    parts.append(text.slice(from, found.index), element("mark", {}, found[0]));
+    from = found.index + found[0].length;
+  }
+  parts.append(text.slice(from));
+  return parts;
+}
+
+function card(model, item, view, arms, photos) {
+  const { id, image, photo, question, answers, choices, groups } = model.items;
+  const line = (className, text, within) =>
+    text && element("p", { className }, marked(text, view.within === within ? view.search : ""));
+  const lettered = (choices?.[item] ?? []).map((text, at) => `${String.fromCharCode(65 + at)}. ${text}`);
+  const gold = [...Map.groupBy(answers[item], String)]
+    .sort(([, one], [, other]) => other.length - one.length)
+    .map(([answer, { length }]) => (length > 1 ? `${answer} ×${length}` : answer));
+  const about = [model.task[item], id[item], image[item], model.split[item].replace(/^all$/, "")];
+  about.push(...Object.entries(groups?.[item] ?? {}).map(([name, value]) => `${name}=${value}`));
+  const sides = arms.map((arm) => side(model, item, view, arm)).filter(Boolean);
+  const isLong = arms.some((arm) => model.texts[arm.draws[0].texts[item]]?.length > LONG_REPLY);
+  const body = [
+    line("question", question[item], "question"),
+    line("choices", lettered.join("\n"), "question"),
+    line("gold", gold.join(" · "), "gold"),
+    line("quiet", about.filter(Boolean).join(" · "), "name"),
+    element("div", { className: isLong ? "sides long" : "sides" }, ...sides),
+  ];
+  const shown = picture(photos.get(photo[item]), image[item], question[item]);
+  return element("article", { className: "card" }, shown, element("div", {}, ...body));
+}
+
+/** `webp` is empty for a photo that did not fit, and undefined for one that the run never had. */
+function picture(webp, name, question) {
+  if (webp === "") return element("p", { className: "photo quiet" }, "The page had no room for this photo.");
+  if (!webp) return null;
+  const src = `data:image/webp;base64,${webp}`;
+  const onclick = () => {
+    Object.assign(byId("viewer").querySelector("img"), { src, alt: name });
+    byId("viewer").querySelector("p").textContent = question;
+    byId("viewer").showModal();
+  };
+  return element("button", { className: "photo", title: "Enlarge", onclick }, element("img", { src, alt: name }));
+}
+
+/** An arm's reply. Of several draws, those that replied alike stand together. */
+function side(model, item, view, arm) {
+  const asked = arm.draws.filter((draw) => draw.verdicts[item] >= 0);
+  const alike = [...Map.groupBy(asked, (draw) => `${draw.texts[item]} ${draw.verdicts[item]}`).values()];
+  const replies = alike
+    .sort((one, other) => other.length - one.length)
+    .map(([draw, ...others], at) => {
+      const draws = arm.draws.length > 1 && `${others.length + 1} of ${asked.length} draws`;
+      const label = [!at && arm.label, draws].filter(Boolean).join(": ");
+      return reply(model, item, view, arm, draw, label);
+    });
+  const className = view.arms.has(arm.key) ? "side chosen" : "side";
+  return asked.length > 0 && element("div", { className }, ...replies);
+}
+
+function reply(model, item, view, arm, draw, label) {
+  const [text, verdict] = [model.texts[draw.texts[item]] ?? "", model.verdicts[draw.verdicts[item]]];
+  const key = labelKey(model, item, arm, text);
+  const answers = model.items.answers[item].length ? ["correct", "incorrect"] : ["answered"];
+  const allowed = new Set([...answers, "abstained", "invalid", verdict.outcome]);
+  const about = { title: "Correct this verdict", ariaLabel: `Verdict of ${arm.label}` };
+  const choice = element("select", about, ...[...allowed].map((outcome) => new Option(outcome)));
+  const remark = element("p", { className: "quiet" });
+  const words = element("p", { className: "text" }, text && marked(text, view.within ? "" : view.search));
+  const box = element("div", {}, element("header", {}, element("span", {}, label), choice), words, remark);
+  const paint = () => {
+    choice.value = corrections.get(key) ?? verdict.outcome;
+    const isCorrected = choice.value !== verdict.outcome;
+    box.className = `reply ${choice.value}${isCorrected ? " corrected" : ""}`;
+    remark.textContent = [isCorrected && `the report has ${verdict.outcome}`, ...remarks(verdict)]
+      .filter(Boolean)
+      .join(" · ");
+  };
+  choice.disabled = verdict.outcome === "failed";
+  choice.onchange = () => (correct(key, choice.value, verdict), paint());
+  paint();
+  return box;
+}
+
+/** Who said otherwise, and what else bears on the verdict. */
+function remarks(verdict) {
+  const { outcome, label, detector_outcome, judge_outcome, paper_rule, truncated, failure } = verdict;
+  return [
+    label && "labelled",
+    differ(judge_outcome, outcome) && `the judge says ${judge_outcome}`,
+    differ(detector_outcome, outcome) && `the detector says ${detector_outcome}`,
+    ruleDiffers(verdict) && `the paper’s rule says ${paper_rule ? "abstained" : "not abstained"}`,
+    truncated && "cut off at the token limit",
+    failure,
+  ];
+}

@@ -1,0 +1,154 @@
+// Shows the view that the address names. A control only changes the address.
+const CARDS_AT_ONCE = 24;
+const names = [...byId("model").options].map((option) => option.value);
+const unpacked = [];
+const load = (at) => (unpacked[at] ??= unpack(document.querySelectorAll("script.replies")[at]));
+let photos, view, nextCards;
+
+const go = (changes) => (location.hash = addressOf({ ...view, ...changes }));
+
+async function show() {
+  const [address, wanted] = [location.hash, readView()];
+  const isOpening = wanted && byId("explorer").hidden;
+  byId("explorer").hidden = !wanted;
+  byId("report").inert = Boolean(wanted);
+  if (!wanted) return;
+  if (isOpening) byId("explorer").focus();
+  byId("explorer").ariaBusy = true;
+  const model = await load(Math.max(0, names.indexOf(wanted.model)));
+  if (address !== location.hash) return;
+  photos ??= new Map(Object.entries(JSON.parse(byId("photos").textContent)));
+  view = wanted;
+  const found = match(model, view);
+  showFilters(model, found);
+  showCount(model, found);
+  const waiting = found.items.filter((item) => item < model.held);
+  nextCards = () =>
+    waiting.splice(0, CARDS_AT_ONCE).map((item) => card(model, item, view, found.arms, photos));
+  byId("cards").replaceChildren(...nextCards());
+  if (isOpening || !byId("filters").contains(document.activeElement) || isWide.matches) {
+    byId("explorer").scrollTop = 0;
+  }
+  byId("explorer").ariaBusy = false;
+  watchTheEnd();
+}
+
+/** A list that offers no choice is hidden. A value that only the address has still shows. */
+function offer(id, choices, isUseful = choices.length > 1) {
+  const options = new Map([["", "all"], ...choices.map((x) => (Array.isArray(x) ? x : [x, x]))]);
+  if (!options.has(view[id])) options.set(view[id], view[id]);
+  byId(id).replaceChildren(...[...options].map(([value, text]) => new Option(text, value)));
+  byId(id).value = view[id];
+  byId(id).closest("label").hidden = !isUseful && !view[id];
+}
+
+function showFilters(model, { arms, counts }) {
+  const focused = document.activeElement.id;
+  byId("model").value = model.name;
+  offer("task", [...new Set(model.task)]);
+  offer("split", [...new Set(model.split)].filter((split) => split !== "all"));
+  const groups = [...model.groups.keys()].filter((group) => group !== "all");
+  offer("group", groups, groups.length > 0);
+  const disputes = DISAGREEMENTS.filter(([, , test]) => model.verdicts.some(test));
+  offer("disagree", disputes, disputes.length > 0);
+  byId("search").value = view.search;
+  byId("within").value = view.within;
+  byId("arms").replaceChildren(...arms.map((arm) => armFilter(model, arm, counts.get(arm))));
+  const others = Map.groupBy(model.arms.filter((arm) => !arms.includes(arm)), (arm) => arm.name);
+  const options = [...others].flatMap(([name, kin]) => {
+    const listed = kin.map((arm) => new Option(arm.label, arm.key));
+    return kin.length > 3 ? element("optgroup", { label: name.replaceAll("_", " ") }, ...listed) : listed;
+  });
+  byId("add").replaceChildren(new Option("Show another arm…", ""), ...options);
+  byId("add").hidden = !options.length;
+  byId("clear").href = addressOf({ model: view.model });
+  byId(focused)?.focus({ preventScroll: true });
+}
+
+function armFilter(model, arm, counts) {
+  const wanted = view.arms.get(arm.key) ?? [];
+  const without = new Map([...view.arms].filter(([key]) => key !== arm.key));
+  const chips = OUTCOMES.filter((outcome) => counts.get(outcome) || wanted.includes(outcome)).map((outcome) => {
+    const isOn = wanted.includes(outcome);
+    const next = isOn ? wanted.filter((other) => other !== outcome) : [...wanted, outcome];
+    const onclick = () => go({ arms: next.length || !arm.isMain ? new Map(view.arms).set(arm.key, next) : without });
+    const id = `chip-${model.arms.indexOf(arm)}-${outcome}`;
+    const count = element("small", {}, (counts.get(outcome) ?? 0).toLocaleString("en"));
+    return element("button", { id, type: "button", className: outcome, ariaPressed: isOn, onclick }, `${outcome} `, count);
+  });
+  const drop = { type: "button", title: "Drop this filter", onclick: () => go({ arms: without }) };
+  const heading = element("p", {}, arm.label, view.arms.has(arm.key) && element("button", drop, "×"));
+  const about = { className: "arm", role: "group", ariaLabel: arm.label };
+  return element("div", about, heading, element("div", { className: "chips" }, ...chips));
+}
+
+function showCount(model, { arms, items, scope, counts }) {
+  byId("count").textContent = `${items.length.toLocaleString("en")} of ${counted(scope, "question")}`;
+  const wanted = arms.filter((arm) => view.arms.get(arm.key)?.length).map((arm) => {
+    const outcomes = view.arms.get(arm.key);
+    const sum = (some) => some.reduce((total, outcome) => total + (counts.get(arm).get(outcome) ?? 0), 0);
+    const draws = ` in some draw (${sum(outcomes).toLocaleString("en")} of ${sum(OUTCOMES).toLocaleString("en")} replies)`;
+    return `${outcomes.join(" or ")} under “${arm.label}”${arm.draws.length > 1 ? draws : ""}`;
+  });
+  const where = [view.model, view.task, view.split && `${view.split} photos`, view.group && `group ${view.group}`];
+  byId("about").textContent = [...where, wanted.join(", and ")].filter(Boolean).join(" · ");
+
+  const unshown = items.filter((item) => item >= model.held).length;
+  const unseen = items.filter((item) => photos.get(model.items.photo[item]) === "").length;
+  const unknown = [...view.arms.keys()].filter((key) => !arms.some((arm) => arm.key === key));
+  if (view.model && view.model !== model.name) unknown.push(view.model);
+  const limits = [
+    unknown.length && `This report has no ${unknown.join(" or ")}, which the address names.`,
+    unshown && `${counted(unshown, "question")} did not fit on the page: they are counted, but not shown.`,
+    model.held < model.task.length &&
+      `Search covers the ${counted(model.held, "question")} that fit. The run’s folder has every reply.`,
+    unseen && `The page had no room for the photos of ${counted(unseen, "question")}, which come later in the list.`,
+  ].filter(Boolean);
+  byId("limits").textContent = limits.join(" ");
+  byId("limits").hidden = !limits.length;
+}
+
+function showCorrections() {
+  byId("corrections").hidden = !corrections.size;
+  byId("corrected").textContent = `You corrected ${counted(corrections.size, "verdict")}.`;
+}
+
+// Observing anew reports at once, so cards keep coming until the end is out of sight.
+const observer = new IntersectionObserver(
+  (entries) => {
+    const cards = entries.at(-1).isIntersecting ? nextCards() : [];
+    byId("cards").append(...cards);
+    if (cards.length) watchTheEnd();
+  },
+  { root: byId("explorer"), rootMargin: "600px" },
+);
+const watchTheEnd = () => (observer.disconnect(), observer.observe(byId("end")));
+
+for (const id of ["task", "split", "group", "disagree", "within"]) {
+  byId(id).onchange = () => go({ [id]: byId(id).value });
+}
+byId("model").onchange = async () => {
+  // The same filters on another model, as far as it has what they name.
+  const model = await load(byId("model").selectedIndex);
+  const arms = new Map([...view.arms].filter(([key]) => model.arms.some((arm) => arm.key === key)));
+  go({ model: model.name, arms, task: model.task.includes(view.task) ? view.task : "" });
+};
+byId("add").onchange = () => go({ arms: new Map(view.arms).set(byId("add").value, []) });
+byId("search").oninput = () => {
+  // A word is one step back, and not one for each letter.
+  const address = addressOf({ ...view, search: byId("search").value });
+  history[readView().search ? "replaceState" : "pushState"](null, "", address);
+  show();
+};
+byId("save").onclick = async () => {
+  const file = labelsFile(await Promise.all(names.map((_, at) => load(at))));
+  element("a", { href: URL.createObjectURL(file), download: "labels.csv" }).click();
+};
+byId("explorer").onsubmit = (event) => event.preventDefault();
+byId("cards").onchange = showCorrections;
+byId("viewer").onclick = () => byId("viewer").close();
+const isWide = matchMedia("(min-width: 52.01rem)");
+(isWide.onchange = () => (byId("filters").open = isWide.matches))();
+addEventListener("hashchange", () => (byId("viewer").close(), show()));
+showCorrections();
+show();

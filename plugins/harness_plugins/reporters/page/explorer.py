@@ -1,0 +1,143 @@
+"""What the page's explorer holds, and the address at which it shows a number's replies.
+
+Every verdict is on the page, so that its counts are always the report's. Texts and photos are
+there as far as they fit, in reading order.
+"""
+
+import base64
+import gzip
+import json
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+import numpy as np
+import pandas as pd
+
+from harness.analysis.rows import Cell
+from harness.report.blocks import Selection
+from harness.report.content import Document, ModelReplies
+from harness.scoring.outcomes import OUTCOMES
+from harness_plugins.reporters.examples import by_cell, reading_order
+
+TEXT_BYTES, BOTH_BYTES = 12_000_000, 20_000_000
+"""The most that replies take, and replies and photos together. With its figures, a page should
+pass for an attachment of 25 MB."""
+VERDICT = (
+    *("outcome", "scorer", "detector_outcome", "judge_outcome", "label"),
+    *("paper_rule", "truncated", "failure"),
+)
+ITEM = ("id", "image", "photo", "question", "answers", "choices", "groups")
+
+
+class Packed(NamedTuple):
+    models: Sequence[str]
+    """Each as JSON, gzipped and in base64."""
+    photos: str
+    """JSON: base64 WebP by name."""
+    outcomes: Sequence[str] = OUTCOMES
+
+
+def key(cell: Cell) -> str:
+    """A cell's name in an address. It holds for another report of the same run."""
+    numbers = (f"{number:g}" for number in (cell.layer, cell.alpha) if number is not None)
+    return "/".join([cell.condition, cell.arm, *numbers])
+
+
+def address(document: Document, replies: Selection | None) -> str:
+    """`address.js` reads it."""
+    if replies is None:
+        return ""
+    scope = {"task": replies.task, "split": replies.split, "group": replies.group}
+    fields = [("model", replies.model)] * (len(document.models) > 1)
+    fields += [(k, v) for k, v in scope.items() if v and (k == "task" or v != "all")]
+    fields += [("arm", f"{key(cell)}:{','.join(outcomes)}") for cell, outcomes in replies.outcomes]
+    return "#replies?" + urlencode(fields, safe="/:,")
+
+
+def packed(document: Document) -> Packed:
+    models, wanted = [], []
+    for model in document.models:
+        order = reading_order(model)
+        if "label" in model.replies:  # First, so that a saved file of labels keeps them all.
+            labelled = model.replies.loc[model.replies["label"].notna(), "item"]
+            order = order[np.argsort(~np.isin(order, labelled), kind="stable")]
+        replies = _Replies(model, order)
+        held, room = len(order), TEXT_BYTES // len(document.models)
+        while len(text := _zipped(replies.content(held))) > room and held:
+            held = int(0.95 * held * room / len(text))
+        models.append(text)
+        wanted.append(replies.items["photo"].iloc[:held].unique())
+    photos = _photos(document, wanted, BOTH_BYTES - sum(map(len, models)))
+    return Packed(models, json.dumps(photos).replace("<", "\\u003c"))
+
+
+class _Replies:
+    """A model's replies, by item, as positions in tables of distinct verdicts and texts."""
+
+    def __init__(self, model: ModelReplies, order: np.ndarray[Any, Any]) -> None:
+        self.model, self.items, self.place = model, model.items.iloc[order], np.argsort(order)
+        replies = model.replies
+        self.item = self.place[replies["item"].to_numpy()]
+        self.draw = pd.factorize(replies["draw"], sort=True, use_na_sentinel=False)[0]
+        self.cells = by_cell(replies)
+        verdicts = replies[[name for name in VERDICT if name in replies]]
+        grouped = verdicts.groupby(list(verdicts), dropna=False, observed=True)
+        self.verdict = grouped.ngroup().to_numpy()
+        distinct = verdicts.iloc[np.unique(self.verdict, return_index=True)[1]]
+        self.verdicts = distinct.astype(object).where(distinct.notna(), None).to_dict("records")
+
+    def content(self, held: int) -> dict[str, Any]:
+        """With the questions and texts of the first `held` items."""
+        is_held = self.item < held
+        text = np.full(len(is_held), -1)
+        text[is_held], texts = pd.factorize(self.model.replies["response"][is_held])
+        shown = self.items.iloc[:held][[name for name in ITEM if name in self.items]]
+        groups = self.model.groups.items()
+        return {
+            "name": self.model.name,
+            "held": held,
+            "task": self.items["task"].tolist(),
+            "split": self.items["split"].tolist(),
+            "items": shown.astype(object).where(shown.notna(), None).to_dict("list"),
+            "groups": [(name, np.sort(self.place[list(at)]).tolist()) for name, at in groups],
+            "verdicts": self.verdicts,
+            "texts": texts.tolist(),
+            "arms": [
+                self._arm(cell, text, held) for cell in self.model.labels if cell in self.cells
+            ],
+        }
+
+    def _arm(self, cell: Cell, text: np.ndarray[Any, Any], held: int) -> dict[str, Any]:
+        at, draws = self.cells[cell], []
+        for draw in np.unique(self.draw[at]):
+            mine = at[self.draw[at] == draw]
+            verdicts, texts = np.full((2, len(self.items)), -1)
+            verdicts[self.item[mine]], texts[self.item[mine]] = self.verdict[mine], text[mine]
+            draws.append({"verdicts": verdicts.tolist(), "texts": texts[:held].tolist()})
+        return {
+            "key": key(cell),
+            "label": self.model.labels[cell],
+            "condition": cell.condition,
+            "name": cell.arm,
+            "isMain": cell in self.model.main,
+            "draws": draws,
+        }
+
+
+def _zipped(content: dict[str, Any]) -> str:
+    text = json.dumps(content, separators=(",", ":"), default=list)
+    return base64.b64encode(gzip.compress(text.encode(), 5, mtime=0)).decode()
+
+
+def _photos(document: Document, wanted: Sequence[Any], room: int) -> dict[str, str]:
+    """The models take turns, so that each has its first photos."""
+    runs = [run for model in document.models for run in model.runs]
+    stored = {name: photo for run in runs for name, photo in run.thumbnails().items()}
+    photos = {}
+    for name in dict.fromkeys(chain(*zip_longest(*wanted))):
+        if name in stored:
+            room -= len(stored[name]) + len(name)
+            photos[name] = stored[name] if room >= 0 else ""
+    return photos

@@ -1,0 +1,27 @@
+"""What all formats need to know about text and columns."""
+
+import re
+
+from harness.report.blocks import Number, Table
+
+# Besides ASCII's control characters, those that turn the direction of the text around them.
+_BLANKED = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, half surrogate pairs, or codes that a terminal would obey."""
+    return _BLANKED.sub(" ", text).strip().encode(errors="replace").decode()
+
+
+def typeset(text: str) -> str:
+    """A number's text with true minus signs."""
+    return re.sub(r"(?<![\w.])-(?=\d)", "−", text)
+
+
+def columns(table: Table) -> list[list[str | Number]]:
+    return [[line[at] for line in table.lines] for at in range(len(table.headers))]
+
+
+def numeric(table: Table) -> list[bool]:
+    """For each column, whether it holds numbers."""
+    return [any(isinstance(entry, Number) for entry in column) for column in columns(table)]

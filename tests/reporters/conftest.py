@@ -1,0 +1,32 @@
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a report's page. It may raise no error and fetch nothing."""
+    pages, troubles = [], []
+
+    def opened(folder, view="", width=1280, **options):
+        page = browser.new_page(viewport={"width": width, "height": 800}, **options)
+        address = (folder / "report.html").as_uri()
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on("request", lambda sent: sent.url.startswith(address) or troubles.append(sent.url))
+        page.goto(address + view)
+        pages.append(page)
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert troubles == []
