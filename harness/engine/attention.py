@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
-from harness.engine import cpu
+from harness.engine.ordered import OrderedAttention
 from harness.engine.tiles import Tiles
 
 # Not cuDNN, which plans anew for each shape: ours change at every step.
@@ -19,6 +19,10 @@ BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBacke
 
 class CannotShareError(Exception):
     """The model does something that the shared path would get wrong."""
+
+
+class KeysCached(Exception):  # noqa: N818
+    """Ends a pass over prompt tokens. Nothing reads the last layer's output for them."""
 
 
 class Cache:
@@ -54,6 +58,14 @@ class Packing:
     cache: Cache
     first_slot: int
     tiles: Tiles
+    depth: int | None = None
+    """If given, the pass ends once this many layers have cached their keys."""
+    _plans: dict[tuple[int, int], OrderedAttention] = field(default_factory=dict)
+
+    def ordered(self, heads: int, key_heads: int) -> OrderedAttention:
+        if (heads, key_heads) not in self._plans:
+            self._plans[heads, key_heads] = OrderedAttention(self.tiles, heads, key_heads)
+        return self._plans[heads, key_heads]
 
 
 def tree_attention(
@@ -71,10 +83,15 @@ def tree_attention(
         raise CannotShareError("its attention has a cap, sinks or a bias")
     _, heads, _, dim = query.shape
     keys, values = packing.cache.write(module, packing.first_slot, key, value)
+    if list(packing.cache.layers).index(module) + 1 == packing.depth:
+        raise KeysCached
+    queries = query[0].transpose(0, 1).reshape(-1, dim)
+    if query.is_cpu:
+        attend = packing.ordered(heads, key.shape[1])
+        return attend(queries, keys, values, scaling or dim**-0.5)[None], None
     at = packing.tiles.gathers(heads, key.shape[1], query)
-    attend = cpu.attention if query.is_cpu else nn.functional.scaled_dot_product_attention
-    output = attend(
-        _gather(query[0].transpose(0, 1).reshape(-1, dim), at.queries),
+    output = nn.functional.scaled_dot_product_attention(
+        _gather(queries, at.queries),
         _gather(keys, at.keys),
         _gather(values, at.keys),
         at.mask,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from harness.engine.adapter import Adapter
-from harness.engine.attention import Cache, CannotShareError, Packing
+from harness.engine.attention import Cache, CannotShareError, KeysCached, Packing
 from harness.engine.hardware import Pace
 from harness.engine.prompts import Tokenized
 from harness.engine.tiles import Tiles
@@ -57,12 +58,13 @@ def prefill(adapter: Adapter, photos: Sequence[Tokenized], pace: Pace, spare: in
         )
         tips = nodes.to(ends.device)
         tiles = Tiles.over_tree(tips, ends, torch.zeros_like(tips), pace.prefill_tile)
-        adapter.decoder(
-            **inputs,
-            position_ids=tree.positions[..., nodes].to(ends.device),
-            use_cache=False,
-            packing=Packing(cache, int(nodes[0]), tiles),
-        )
+        with suppress(KeysCached):
+            adapter.decoder(
+                **inputs,
+                position_ids=tree.positions[..., nodes].to(ends.device),
+                use_cache=False,
+                packing=Packing(cache, int(nodes[0]), tiles, len(adapter.blocks)),
+            )
     if len(cache.layers) != len(adapter.blocks):
         raise CannotShareError("not every layer has attention")
 

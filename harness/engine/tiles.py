@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-ALIGNMENT = 16  # Fewer distinct shapes for oneDNN to compile, and aligned masks for CUDA.
+ALIGNMENT = 16  # CUDA's attention kernels want their masks aligned.
 
 
 class Gathers(NamedTuple):

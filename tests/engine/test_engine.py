@@ -158,7 +158,8 @@ def test_each_node_is_computed_once(load):
         hook.remove()
     ids = [oracle.stock_inputs(adapter, LANDSCAPE(), p)["input_ids"][0].tolist() for p in prompts]
     nodes = len({tuple(one[:n]) for one in ids for n in range(1, len(one))})
-    assert passes == {"tower": [1], 0: [nodes, 2], 3: [nodes, 6]}
+    # The last block only caches the keys of the prompt tokens.
+    assert passes == {"tower": [1], 0: [nodes, 2], 3: [6]}
 
 
 @pytest.mark.parametrize("share", [True, False])
