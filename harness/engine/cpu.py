@@ -17,6 +17,7 @@ class Kernels:
     """Replacements for some modules' `forward`. Outside `applied` the model is untouched."""
 
     def __init__(self, model: nn.Module, decoder: Any) -> None:
+        self.model = model
         self.forwards: dict[nn.Module, Callable[[Tensor], Tensor]] = {}
         self.towers: list[Any] = []
         weights = list(model.parameters())
@@ -39,6 +40,7 @@ class Kernels:
 
     @contextmanager
     def applied(self, only: nn.Module | None = None) -> Iterator[None]:
+        packed = self._packed()
         with ExitStack() as undo:
             for module, forward in self.forwards.items():
                 if only in (None, module):
@@ -46,6 +48,12 @@ class Kernels:
             for config in self.towers:
                 undo.enter_context(_setting(config, "_attn_implementation_internal", TOWER))
             yield
+        if self._packed() > packed:
+            memory.return_mapped_weights(self.model)
+
+    def _packed(self) -> int:
+        layers = (f for f in self.forwards.values() if isinstance(f, linear.Linear))
+        return sum(layer.weight.is_mkldnn for layer in layers)
 
 
 def _patches_in_rows(convolution: nn.Conv2d, pixels: Tensor) -> Tensor:

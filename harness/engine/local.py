@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from harness.engine import compare, hardware, identity, memory, plain
+from harness.engine import compare, hardware, identity, plain
 from harness.engine.adapter import Adapter
 from harness.engine.shared import SharedPath
 from harness.errors import HarnessError
@@ -43,12 +43,10 @@ class Engine:
             self.shared.token_budget = token_budget
 
     def describe(self) -> dict[str, Any]:
-        described = identity.describe(self.adapter)
-        memory.return_mapped_weights(self.adapter.model)  # That was the last to read them all.
-        return described
+        return identity.describe(self.adapter)
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
-        """Out of memory, it halves the work and goes on."""
+        """Out of it halves the work and goes on."""
         distinct = list(dict.fromkeys(requests))
         try:
             if self.shared:
