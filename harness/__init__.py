@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from harness.api import evaluate, make_report, score, study
     from harness.errors import HarnessError, InputError
-    from harness.integrations.steering import export_direction, steering
+    from harness.integrations.steering import steering
     from harness.report.result import Result
 
 __all__ = [
@@ -14,7 +14,6 @@ __all__ = [
     "InputError",
     "Result",
     "evaluate",
-    "export_direction",
     "make_report",
     "score",
     "steering",

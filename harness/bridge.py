@@ -5,6 +5,7 @@ Importing this module registers it as `harness`.
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -29,6 +30,7 @@ from harness.options import Layers
 from harness.plugin import ModelOptions
 from harness.plugin.registry import Registry
 from harness.requests import Reply, Request
+from harness.run.ranks import joined
 from harness.store.direction import Direction
 
 IMAGE = "<image>"  # Where lm-eval's tasks put a photo.
@@ -55,8 +57,12 @@ class HarnessLM(LM):  # type: ignore[misc]
         **model_args: Any,
     ) -> None:
         super().__init__()
-        # lm-eval asks for cuda:0 unless told otherwise.
-        device = "auto" if device == "cuda:0" and not torch.cuda.is_available() else device
+        self.group = ExitStack()  # The ranks stay joined for as long as the model lives.
+        self.ranks = self.group.enter_context(joined())
+        self._rank, self._world_size, self._device = self.ranks.rank, self.ranks.size, "cpu"
+        # lm-eval asks for cuda:0 unless told otherwise, and asks it of every rank.
+        if device == "cuda:0" and (self.ranks.size > 1 or not torch.cuda.is_available()):
+            device = "auto"
         loaded = Registry().models[adapter].load(ModelOptions(model_args, dtype, device))
         if not isinstance(loaded, Adapter):
             raise InputError(f"{adapter} has no weights. Use lm-eval's own API models.")
@@ -66,6 +72,18 @@ class HarnessLM(LM):  # type: ignore[misc]
             direction.check_model(identity.fingerprint(loaded.model))
             self.steer = direction.steer(layer, alpha, intervention)
         self.is_templated = False
+
+    def barrier(self) -> None:
+        self.ranks.barrier()
+
+    def gather_object(self, obj: Any, dst: int = 0) -> list[Any]:
+        gathered = [obj] * self.ranks.size
+        if self.ranks.size > 1:
+            torch.distributed.all_gather_object(gathered, obj)
+        return gathered
+
+    def all_gather(self, tensor: Tensor) -> Tensor:
+        return torch.hstack(self.gather_object(tensor))
 
     @property
     def tokenizer_name(self) -> str:

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-import harness
 from harness.cli import options
 from harness.errors import HarnessError, InputError
 from harness.plugin import ModelOptions
@@ -48,21 +47,6 @@ def check(model: str, model_args: dict[str, Any], dtype: str, device: str) -> No
         raise HarnessError(f"Failed: {', '.join(failed)}.")
 
 
-@click.command()
-@click.argument("direction")
-@click.argument("output")
-@options.STEERING
-@click.option(
-    "--blocks", metavar="PATH", help="The decoder's layers in the model that lm-eval loads."
-)
-def export(**given: Any) -> None:
-    """Write a DIRECTION to OUTPUT (.pt) for lm-eval's `steered` model.
-
-    That model steers every position. harness steers from the last prompt position on.
-    """
-    harness.export_direction(**{name: value for name, value in given.items() if value is not None})
-
-
 @click.command("lm-eval", context_settings={"ignore_unknown_options": True}, add_help_option=False)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def lm_eval(arguments: tuple[str, ...]) -> None:
@@ -74,4 +58,4 @@ def lm_eval(arguments: tuple[str, ...]) -> None:
     bridge.run_command_line(arguments)
 
 
-COMMANDS = [check, list_plugins, export, lm_eval]
+COMMANDS = [check, list_plugins, lm_eval]

@@ -1,7 +1,7 @@
 """Applies steering: to many rows at once in the engine, or by hooks to a stock forward pass."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -12,6 +12,9 @@ from torch import Tensor, nn
 
 from harness.plugin import Intervention
 from harness.requests import Steer
+
+Positions = Callable[[Tensor], tuple[Tensor, Tensor]]
+"""In place of a start: the rows and the positions to steer, given a block's output."""
 
 
 class RowSteering:
@@ -47,7 +50,9 @@ class RowSteering:
 
 
 @contextmanager
-def hooked(blocks: Sequence[nn.Module], steer: Steer | None, start: int = -1) -> Iterator[None]:
+def hooked(
+    blocks: Sequence[nn.Module], steer: Steer | None, start: int | Positions = -1
+) -> Iterator[None]:
     """Steers from position `start` of each pass; a shorter, cached pass at its last position."""
     with ExitStack() as hooks:
         if steer is not None and steer.alpha != 0:
@@ -63,11 +68,14 @@ def hidden_of(block_output: Any) -> Tensor:
     return hidden
 
 
-def _steer_block(steer: Steer, layer: int, start: int, _: Any, __: Any, output: Any) -> Any:
+def _steer_block(
+    steer: Steer, layer: int, start: int | Positions, _: Any, __: Any, output: Any
+) -> Any:
     hidden = hidden_of(output).clone()
-    span = hidden[:, start if start < hidden.shape[1] else -1 :]
-    rows = span.flatten(end_dim=1).float()
+    where = start(hidden) if callable(start) else np.s_[:, min(start, hidden.shape[1] - 1) :]
+    span = hidden[where]
+    rows = span.flatten(end_dim=-2).float()
     direction = torch.tensor(steer.direction[layer], device=rows.device).expand_as(rows)
     alpha = torch.full_like(rows[:, :1], steer.alpha)
-    span.copy_(steer.intervention.apply(rows, direction, alpha).view_as(span))
+    hidden[where] = steer.intervention.apply(rows, direction, alpha).view_as(span).to(span.dtype)
     return (hidden, *output[1:]) if isinstance(output, tuple) else hidden

@@ -1,20 +1,18 @@
-"""A stored direction on a model that the user runs: their own `generate`, or lm-eval's."""
+"""A stored direction on a model that the user runs with their own code."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from harness.engine.adapter import blocks_of
 from harness.engine.identity import fingerprint
 from harness.engine.steering import hooked
-from harness.errors import InputError
 from harness.options import Layers
 from harness.plugin import Intervention
-from harness.store import files
 from harness.store.direction import Direction
 
 
@@ -26,48 +24,30 @@ def steering(
     alpha: float = -1.0,
     intervention: str | Intervention | None = None,
 ) -> Iterator[None]:
-    """Steers the last position of each forward pass: the prompt's last token, then each new one.
-
-    A batch must be padded on the left, as `generate` needs anyway.
-    """
+    """Steers each row's last real token in each pass: the prompt's last, then each new one."""
     stored = Direction.load(direction)
     stored.check_model(fingerprint(model))
     steer = stored.steer(layer, alpha, intervention)
-    with hooked(blocks_of(model.get_decoder()), steer):
+    decoder, padding = model.get_decoder(), _Padding()
+    with (
+        decoder.register_forward_pre_hook(padding.note, with_kwargs=True),
+        hooked(blocks_of(decoder), steer, padding.last_tokens),
+    ):
         yield
 
 
-def export_direction(
-    direction: str | Path,
-    output: str | Path,
-    layer: Layers | None = None,
-    alpha: float = -1.0,
-    intervention: str | None = None,
-    blocks: str | None = None,
-) -> None:
-    """Writes the file that lm-eval's `steered` model reads. That model steers every position.
+class _Padding:
+    """Blocks do not get the attention mask as the user gave it, so it is noted at the decoder."""
 
-    `blocks` is the path of the decoder's layers under `model.base_model`.
-    """
-    stored, path = Direction.load(direction), Path(output).expanduser()
-    steer = stored.steer(layer, alpha, intervention)
-    if path.suffix not in (".pt", ".pth"):
-        raise InputError("lm-eval reads the file only if its name ends in .pt.")
-    if steer.intervention.name == "add":
-        action = {"action": "add", "steering_coefficient": alpha}
-    elif (steer.intervention.name, alpha) == ("ablate", -1):
-        action = {"action": "clamp", "steering_coefficient": 0.0}
-    else:
-        raise InputError("lm-eval can only add a direction, or ablate it at α = −1.")
-    hooks = {
-        f"{blocks or stored.origin['model']['blocks']}.{index}": {
-            "steering_vector": torch.tensor(stored.vectors[index]),
-            **action,
-            "bias": None,
-            "head_index": None,
-        }
-        for index in steer.layers
-    }
-    file = io.BytesIO()
-    torch.save(hooks, file)
-    files.write_bytes(path, file.getvalue())
+    mask: Any = None
+
+    def note(self, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.mask = args[1] if len(args) > 1 else kwargs.get("attention_mask")
+
+    def last_tokens(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        rows, length, _ = hidden.shape
+        positions = torch.arange(length, device=hidden.device).expand(rows, -1)
+        # Only `generate` prepares masks of other shapes, and it needs padding on the left.
+        if isinstance(self.mask, Tensor) and self.mask.ndim == 2:
+            positions = positions * self.mask[:, -length:].to(hidden.device).bool()
+        return torch.arange(rows, device=hidden.device), positions.amax(1)

@@ -1,17 +1,16 @@
-"""lm-eval's tasks on our adapters, and our directions in lm-eval."""
+"""lm-eval's tasks on our adapters."""
 
 import json
+import os
+import subprocess
 import sys
 
 import oracle
 import pytest
 import tiny
 import torch
-import transformers as hf
 
-import harness
 from harness.data.conditions import Prompt
-from harness.store.direction import Direction
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::ResourceWarning")]
 QUESTIONS = [
@@ -116,30 +115,43 @@ def test_the_command_hands_over_to_lm_eval(cli, checkpoint, studied, tasks, monk
     assert "1" in [cell.strip() for cell in row.split("|")[6:]]
 
 
-@pytest.mark.parametrize("intervention", ["add", "ablate"])
-def test_lm_evals_own_loader_reads_an_exported_direction(
-    cli, studied, load, tmp_path, intervention
-):
-    from lm_eval.models.hf_steered import SteeredModel, steer
+RANK = """
+import json, sys
+import lm_eval, torch
+from lm_eval.tasks import TaskManager
+from harness import bridge
 
-    adapter = load("planted")
-    exported = cli("export", studied.folder, "r.pt", "--intervention", intervention)
-    assert exported.exit_code == 0, exported.output
-    model = hf.AutoModelForImageTextToText.from_pretrained(adapter.checkpoint.name)
-    lm = SteeredModel(
-        model, str(tmp_path / "r.pt"), "cpu", tokenizer=adapter.tokenizer, backend="causal"
-    )
-    ids = adapter.tokenizer(QUESTIONS[0], return_tensors="pt")
+devices, options = [], bridge.ModelOptions
+def on_the_cpu(args, dtype, device):
+    devices.append(device)
+    torch.cuda.is_available = really
+    return options(args, dtype, "cpu")
+really, bridge.ModelOptions = torch.cuda.is_available, on_the_cpu
+torch.cuda.is_available = lambda: True
 
-    def states():
-        return (
-            model(**ids, output_hidden_states=True).hidden_states[tiny.PLANTED_LAYER + 1].detach()
-        )
+lm = bridge.HarnessLM(pretrained=sys.argv[1], dtype="float32", device="cuda:0")
+generate, asked = lm.generate_until, []
+lm.generate_until = lambda requests: asked.extend(requests) or generate(requests)
+manager = TaskManager(include_path=sys.argv[2], include_defaults=False)
+results = lm_eval.simple_evaluate(lm, tasks=["text_generate_until"], task_manager=manager)
+samples = results["samples"]["text_generate_until"] if results else []
+print(json.dumps([devices, len(asked), [sample["filtered_resps"] for sample in samples]]))
+lm.group.close()
+"""
 
-    with steer(model, lm.hook_to_steer):
-        after = states()
-    r = torch.tensor(Direction.load(studied.folder).vectors[tiny.PLANTED_LAYER])
-    expected = states() - (r if intervention == "add" else (states() @ r)[..., None] * r / (r @ r))
-    torch.testing.assert_close(after, expected, atol=1e-4, rtol=1e-4)
-    with pytest.raises(harness.InputError, match=r"\.pt"):
-        harness.export_direction(studied.folder, tmp_path / "r.json")
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named for Linux")
+def test_ranks_choose_their_own_device_and_share_the_requests(checkpoint, tasks, tmp_path):
+    meeting = {"WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
+    meeting["HARNESS_RENDEZVOUS"] = (tmp_path / "meeting").as_uri()
+    command = [sys.executable, "-c", RANK, checkpoint("planted"), tasks]
+    ranks = [
+        subprocess.Popen(command, env=os.environ | meeting | {"RANK": rank}, stdout=subprocess.PIPE)
+        for rank in "01"
+    ]
+    try:
+        said = [json.loads(rank.communicate(timeout=300)[0].splitlines()[-1]) for rank in ranks]
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert said == [[["auto"], 1, [["Unanswerable"], ["No"]]], [["auto"], 1, []]]
