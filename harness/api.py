@@ -9,20 +9,22 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from harness.data import sample
 from harness.data.sample import Sample
-from harness.errors import InputError, unknown
+from harness.errors import InputError, refuse_repeats, unknown
 from harness.options import Layers, Options, StudyOptions
 from harness.plugin import Detector, Intervention, Metric, Model
 from harness.plugin.registry import Registry
 from harness.report import publish
 from harness.report.result import Result
 from harness.run import lookup
+from harness.run.description import command_line
+from harness.run.evaluation import Evaluation, SteeredEvaluation
 from harness.run.experiment import Experiment
 from harness.run.imported import score_files
 from harness.run.lookup import ConditionLike, TaskLike, several
-from harness.run.protocols import Evaluation, SteeredEvaluation, Study
 from harness.store import folder as store
-from harness.store import manifest
 from harness.store.direction import Direction
+from harness.store.manifest import MANIFEST
+from harness.studies.protocol import StudyProtocol
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -58,8 +60,10 @@ def evaluate(
     conditions = lookup.find_conditions(several(condition), registry)
     named = {"model": models, "task": task, "condition": condition}
     steering = {"steer": steer, "layer": layer, "alpha": alpha, "intervention": intervention}
-    command = manifest.command_line("evaluate", settings, **named, **steering)
+    command = command_line("evaluate", settings, **named, **steering)
     items = _draw(task, settings, registry)
+    if isinstance(protocol, SteeredEvaluation):
+        items = protocol.held_out(items)
     return Experiment(protocol, items, conditions, settings, registry, command).run(models)
 
 
@@ -72,12 +76,12 @@ def study(
 ) -> Result:
     """The whole paper and its controls. The direction is fitted on the first task."""
     settings, models, registry = _prepare(StudyOptions, model, options)
-    protocol = Study(settings, registry)
+    protocol = StudyProtocol(settings, registry)
     conditions = lookup.find_conditions([*several(baseline), *several(condition)], registry)
     if len(conditions) != 2:
         raise InputError("A study has one baseline and one condition. `evaluate` compares more.")
     named = {"model": models, "task": task, "baseline": baseline, "condition": condition}
-    command = manifest.command_line("study", settings, **named)
+    command = command_line("study", settings, **named)
     items = sample.split_by_photo(_draw(task, settings, registry), settings.seed)
     return Experiment(protocol, items, conditions, settings, registry, command).run(models)
 
@@ -89,7 +93,7 @@ def score(
     settings, registry = _options(Options, options), Registry()
     paths = [Path(path).expanduser() for path in several(answers)]
     tasks = lookup.find_tasks(task, settings, registry)
-    command = manifest.command_line("score", settings, task=task, answers=answers)
+    command = command_line("score", settings, task=task, answers=answers)
     return score_files(paths, tasks, settings, registry, command)
 
 
@@ -106,7 +110,7 @@ def make_report(
     name = f"joined-{sample.digest(str(folder.resolve()) for folder in folders)[:8]}"
     output = Path(output or (given[0] if len(given) == 1 else Path("reports", name))).expanduser()
     is_the_run = [output.resolve()] == [folder.resolve() for folder in folders]
-    with store.claimed(output, store.MANIFEST if is_the_run else store.JOINED):
+    with store.claimed(output, MANIFEST if is_the_run else store.JOINED):
         if not is_the_run:
             store.mark_joined(output, folders)
         return publish(folders, output, Registry(), detector=detector, metrics=metrics)
@@ -126,7 +130,7 @@ def _prepare(
         if isinstance(name, str) and "/" in name:
             raise InputError(f"For a checkpoint, write --model hf --model-args pretrained={name}.")
     models = [registry.models[name] for name in several(model)]
-    lookup.refuse_repeats("model", [one.name for one in models])
+    refuse_repeats("model", [one.name for one in models])
     if len(models) > 1 and "pretrained" in settings.model_args:
         raise InputError("pretrained= names one checkpoint. Run each, then `harness report` them.")
     return settings, models, registry
@@ -140,5 +144,4 @@ def _options(kind: type[Settings], given: dict[str, Any]) -> Settings:
 
 
 def _draw(task: TaskLike | Sequence[TaskLike], options: Options, registry: Registry) -> Sample:
-    limit = None if options.limit == "all" else options.limit
-    return sample.draw(lookup.find_tasks(task, options, registry), limit, options.seed)
+    return sample.draw(lookup.find_tasks(task, options, registry), options.limit, options.seed)

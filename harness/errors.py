@@ -3,6 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 class HarnessError(Exception):
@@ -11,6 +12,14 @@ class HarnessError(Exception):
 
 class InputError(HarnessError):
     """Bad usage or input; the message names the cause and the fix. Status 2."""
+
+
+class RequestsFailedError(HarnessError):
+    """Some requests got no reply. The rest are reported, and `result` holds that report."""
+
+    def __init__(self, message: str, result: Any) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -10,10 +10,12 @@ from typing import Any, Literal, get_args
 
 from harness.data.conditions import Placement
 from harness.errors import InputError, unknown
-from harness.plugin import Corruptor, Detector, Estimator, Intervention
+from harness.plugin import Corruptor, Detector, Estimator, Intervention, Model, Scorer
 
 Layers = int | str | Sequence[int]
 EngineName = Literal["shared", "plain"]
+SCORING = ("detector", "judge", "judge_args", "labels")
+"""The options that decide outcomes, and change no reply."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,18 +26,22 @@ class Options:
     data: str | Path | None = None
     images: str | Path | None = None
     hub_id: str | None = None
-    limit: int | Literal["all"] = 2000
+    task_args: Mapping[str, Any] = field(default_factory=dict)
+    limit: int | Literal["all"] | None = None
     seed: int = 0
     placement: Placement = "user"
     max_new_tokens: int = 8192
     detector: str | Detector = "rules"
+    judge: str | Scorer | Model | None = None
+    judge_args: Mapping[str, Any] = field(default_factory=dict)
+    labels: str | Path | None = None
     dtype: str = "auto"
     device: str = "auto"
     engine: EngineName = "shared"
     output: str | Path | None = None
 
     def __post_init__(self) -> None:
-        if self.limit != "all":
+        if self.limit not in (None, "all"):
             _check_count("limit", self.limit, 1)
         _check_count("max-new-tokens", self.max_new_tokens, 1)
         _check_count("seed", self.seed, 0)

@@ -5,6 +5,7 @@ Overrides Vision" (arXiv:2608.18628), word for word.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from harness.plugin import Condition, hookimpl
@@ -20,4 +21,5 @@ SUMMARIES = {
 @hookimpl
 def harness_conditions() -> Iterator[Condition]:
     for name, summary in SUMMARIES.items():
-        yield Condition.from_file(Path(__file__).with_name(f"{name}.txt"), summary)
+        condition = Condition.from_file(Path(__file__).with_name(f"{name}.txt"), summary)
+        yield replace(condition, is_default=name == "default")

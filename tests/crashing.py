@@ -14,7 +14,7 @@ CONTEXT.set_forkserver_preload(
         "harness.api",
         "harness.analysis.tidy",
         "harness.report.drawing",
-        "harness.studies.study",
+        "harness.studies.stages",
         "harness_plugins.models.stock",
         "transformers.models.idefics3.modeling_idefics3",
         "transformers.models.idefics3.processing_idefics3",

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,9 @@ class Subject:
 
     def merged(self, key: str) -> dict[str, Any]:
         """The runs' `tasks` or `prompts`, in their order."""
-        return {name: value for run in self.runs for name, value in run.manifest[key].items()}
+        return {
+            name: value for run in self.runs for name, value in asdict(run.manifest)[key].items()
+        }
 
     @property
     def conditions(self) -> list[str]:
@@ -41,7 +43,7 @@ class Subject:
 
     @property
     def study(self) -> dict[str, Any] | None:
-        manifest = self.runs[0].manifest
+        manifest = asdict(self.runs[0].manifest)
         return (manifest.get("study") or {}) if manifest["kind"] == "study" else None
 
 
@@ -55,7 +57,7 @@ def open_subjects(
         raise InputError("Name at least one run's folder.")
     runs = [Run.open(folder) for folder in {f.resolve(): f for f in folders}.values()]
     _check_items(runs)
-    stored = sorted({run.manifest["settings"]["detector"] for run in runs})
+    stored = sorted({asdict(run.manifest)["settings"]["detector"] for run in runs})
     if detector is None and len(stored) > 1:
         raise InputError(
             f"These runs' detectors differ ({', '.join(stored)}). Choose one with --detector."
@@ -74,9 +76,9 @@ def open_subjects(
 def _check_items(runs: Sequence[Run]) -> None:
     first: dict[str, Run] = {}
     for run in runs:
-        for name, task in run.manifest["tasks"].items():
+        for name, task in asdict(run.manifest)["tasks"].items():
             other = first.setdefault(name, run)
-            if other.manifest["tasks"][name]["digest"] != task["digest"]:
+            if asdict(other.manifest)["tasks"][name]["digest"] != task["digest"]:
                 raise InputError(
                     f"{other.folder} and {run.folder} hold different items of {name}, so they "
                     "cannot be paired. Run both with the same --data, --limit and --seed."
@@ -85,7 +87,7 @@ def _check_items(runs: Sequence[Run]) -> None:
 
 def _completes(first: Part, second: Part) -> bool:
     """Whether two runs asked one model in different ways, such as steered and unsteered."""
-    a, b = first[0].manifest, second[0].manifest
+    a, b = asdict(first[0].manifest), asdict(second[0].manifest)
     if not (
         a["kind"] == b["kind"] != "study"
         and a["model"] == b["model"]
@@ -101,11 +103,11 @@ def _completes(first: Part, second: Part) -> bool:
 
 def _names(runs: Sequence[Run]) -> list[str]:
     """The model's name, and where that is shared, the first detail that tells the runs apart."""
-    names = [str(run.manifest["model"]["name"]) for run in runs]
+    names = [str(asdict(run.manifest)["model"]["name"]) for run in runs]
     for shared in [name for name, count in Counter(names).items() if count > 1]:
         rivals = {at: run for at, run in enumerate(runs) if names[at] == shared}
         details = (
-            [run.manifest["model"].get("pretrained") for run in rivals.values()],
+            [asdict(run.manifest)["model"].get("pretrained") for run in rivals.values()],
             [run.folder.resolve().name for run in rivals.values()],
             [str(run.folder) for run in rivals.values()],
         )
@@ -125,7 +127,7 @@ def _subject(name: str, family: Sequence[Part], registry: Registry, detector: De
     tasks = {
         task: registry.tasks[entry["plugin"]]
         for run in runs
-        for task, entry in run.manifest["tasks"].items()
+        for task, entry in asdict(run.manifest)["tasks"].items()
     }
     replies = pd.concat([replies for _, replies in family], ignore_index=True)
     replies = scored(items, replies, tasks, detector, registry.detectors["paper"])

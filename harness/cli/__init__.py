@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from harness.cli import runs, tools
-from harness.errors import HarnessError, InputError
+from harness.errors import HarnessError, InputError, RequestsFailedError
 
 log = logging.getLogger("harness")
 RESUME = "Run the same command again to resume."
@@ -29,6 +29,9 @@ class Commands(click.Group):
         except click.UsageError as error:
             command = (error.ctx or ctx).command_path
             message, status = f"{error.format_message()} See `{command} --help`.", 2
+        except RequestsFailedError as error:
+            runs.show(error.result)
+            message, status = str(error), 1
         except HarnessError as error:
             message, status = str(error), 2 if isinstance(error, InputError) else 1
         except KeyboardInterrupt:
@@ -39,7 +42,7 @@ class Commands(click.Group):
                 f"The disk is full. Free some space. {RESUME}" if is_full else str(error),
                 1,
             )
-        click.echo(f"Error: {message}", err=True)
+        click.echo(f"Error: {printable(message)}", err=True)
         raise click.exceptions.Exit(status)
 
 
@@ -65,7 +68,12 @@ def main() -> None:
     leads = os.environ.get("RANK", "0") == "0"
     for package in ("harness", "harness_plugins", "harness_tasks"):
         logging.getLogger(package).handlers = [Messages()]
-        logging.getLogger(package).setLevel(logging.INFO if leads else logging.ERROR)
+        logging.getLogger(package).setLevel(logging.INFO if leads else logging.WARNING)
+
+
+def printable(text: str) -> str:
+    """A message may quote an id or a server, whose escape codes a terminal would obey."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 class Messages(logging.Handler):
@@ -74,4 +82,7 @@ class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        tqdm.write(self.format(record), file=sys.stderr)
+        rank = os.environ.get("RANK", "0")
+        tqdm.write(
+            f"Rank {rank}: " * (rank != "0") + printable(self.format(record)), file=sys.stderr
+        )

@@ -32,7 +32,13 @@ def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict
     return parse_args(",".join(given))
 
 
-def _limit(_: click.Context, __: click.Parameter, given: str) -> int | str:
+def arguments(*names: str, help: str) -> Callable[[Command], Command]:
+    return option(*names, metavar="KEY=VALUE,...", multiple=True, callback=pairs, help=help)
+
+
+def _limit(_: click.Context, __: click.Parameter, given: str | None) -> int | str | None:
+    if given is None:
+        return None
     if given != "all" and not given.isdecimal():
         raise click.BadParameter(f"{given!r} is neither a whole number nor `all`.")
     return given if given == "all" else int(given)
@@ -48,12 +54,9 @@ HARDWARE = together(
 )
 MODEL = together(
     option("--model", required=True, metavar="NAME", help="As `harness list` shows."),
-    option(
+    arguments(
         "--model-args",
         "--model_args",
-        metavar="KEY=VALUE,...",
-        multiple=True,
-        callback=pairs,
         help="pretrained= (a Hub id or a folder), revision=, and processor settings such as "
         "do_image_splitting=false.",
     ),
@@ -75,6 +78,10 @@ TASK = together(
         "a folder for each task.",
     ),
     option("--hub-id", metavar="ID", help="A Hub data set to read in place of the task's own."),
+    arguments(
+        "--task-args",
+        help="config=, split=, and the columns that hold image=, question=, answer= and choices=.",
+    ),
 )
 OUTPUT = option(
     "--output",
@@ -82,11 +89,22 @@ OUTPUT = option(
     metavar="DIR",
     help="The folder to write; under reports/ unless given.",
 )
-DETECTOR = option("--detector", metavar="NAME", help="What counts as an abstention.")
+JUDGE = together(
+    option("--judge", metavar="NAME", help="A model or a scorer that decides each outcome."),
+    arguments("--judge-args", help="The judge's, as for --model-args."),
+    option("--labels", metavar="FILE", help="People's outcomes for some replies, which overrule."),
+)
+SCORING = together(
+    option("--detector", metavar="NAME", help="What counts as an abstention."), JUDGE
+)
 GENERATION = together(
     option("--images", metavar="DIR", help="The photos, if they are not beside the questions."),
     option(
-        "--limit", type=str, metavar="N|all", callback=_limit, help="Questions to sample a task."
+        "--limit",
+        type=str,
+        metavar="N|all",
+        callback=_limit,
+        help="Questions to sample a task: by default 2,000 of a benchmark, and all of a file.",
     ),
     option("--seed", default=0, help="Of the sample, the splits and the controls."),
     option(
@@ -95,7 +113,7 @@ GENERATION = together(
         help="`system` makes every line but the question's the system message.",
     ),
     option("--max-new-tokens", help="The longest reply."),
-    DETECTOR,
+    SCORING,
     option(
         "--engine",
         type=click.Choice(["shared", "plain"]),

@@ -61,13 +61,7 @@ def evaluate(**given: Any) -> None:
 @option("--condition", default="safety", metavar="NAME|FILE", help="The condition under study.")
 @options.GENERATION
 @option("--corruptor", metavar="NAME", help="blur, blank or noise.")
-@option(
-    "--corruptor-args",
-    metavar="KEY=VALUE,...",
-    multiple=True,
-    callback=options.pairs,
-    help="Such as radius=15.",
-)
+@options.arguments("--corruptor-args", help="Such as radius=15.")
 @option("--estimator", metavar="NAME", help="means or logistic.")
 @option("--intervention", metavar="NAME", help="add or ablate.")
 @options.LAYER
@@ -91,7 +85,7 @@ def study(**given: Any) -> None:
     metavar="FILE,...",
     help="JSON Lines with question_id and text, a submission file, or a records.jsonl.",
 )
-@options.DETECTOR
+@options.SCORING
 @options.OUTPUT
 def score(**given: Any) -> None:
     """Score replies made elsewhere. It needs no model and no photos."""

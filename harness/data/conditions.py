@@ -24,8 +24,10 @@ class Prompt:
 class Condition:
     name: str
     text: str
-    """The user turn. Without `{question}` it is an instruction put before the `default` turn."""
+    """The user turn. Without `{question}` it is an instruction put before the default turn."""
     summary: str = ""
+    is_default: bool = False
+    """Whether it is the turn that follows a bare instruction."""
 
     @classmethod
     def from_file(cls, path: Path, summary: str = "") -> Self:

@@ -7,11 +7,13 @@ import json
 import os
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from PIL.Image import Resampling
 
 from harness.data import photos
 from harness.data.items import Item, Photo, Source
@@ -37,7 +39,7 @@ class NamedTask:
         return items
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
     """An item in a run."""
 
@@ -49,6 +51,12 @@ class Entry:
     """The digest of its photo's bytes."""
     split: str = "all"
 
+    @cached_property
+    def key(self) -> str:
+        """Equal for the same question, gold and photo in any run."""
+        item = self.item
+        return digest([(self.task, item.id, item.text, item.answers, self.content)])
+
     def as_row(self) -> dict[str, Any]:
         item = self.item
         return {
@@ -58,8 +66,11 @@ class Entry:
             "photo": self.photo,
             "question": item.question,
             "answers": item.answers,
+            "choices": item.choices,
             "groups": dict(item.groups),
             "split": self.split,
+            "content": self.content,
+            "key": self.key,
         }
 
 
@@ -68,24 +79,24 @@ class Sample:
     tasks: Sequence[NamedTask]
     entries: Sequence[Entry]
     thumbnails: dict[str, str]
+    totals: Mapping[str, int] = field(default_factory=dict)
+    """By task, how many items there were to draw from."""
 
-    def describe(self) -> dict[str, dict[str, Any]]:
-        described = {}
-        for named in self.tasks:
-            mine = [entry for entry in self.entries if entry.task == named.name]
-            facts = ((e.item.id, e.item.question, e.item.answers, e.content) for e in mine)
-            described[named.name] = {
-                "plugin": named.task.name,
-                "caveat": named.task.caveat,
-                "items": len(mine),
-                "digest": digest(facts),
-            }
-        return described
+    @cached_property
+    def items(self) -> dict[tuple[str, str], Item]:
+        return {(entry.task, entry.item.id): entry.item for entry in self.entries}
+
+    def __str__(self) -> str:
+        drawn, total = len(self.entries), sum(self.totals.values())
+        share = f"{drawn:,} of {total:,}" if drawn < total else f"{drawn:,}"
+        return f"{share} questions on {len({entry.photo for entry in self.entries}):,} photos"
 
 
 class Inspected(NamedTuple):
     content: str = ""
     thumbnail: str = ""
+    look: bytes = b""
+    """A few pixels that survive saving the photo again, and tell it from another."""
     problem: str = ""
 
 
@@ -96,8 +107,15 @@ def digest(things: Iterable[Any]) -> str:
     return total.hexdigest()[:16]
 
 
-def draw(tasks: Sequence[NamedTask], limit: int | None, seed: int) -> Sample:
-    chosen = [(named.name, item) for named in tasks for item in _sample(named, limit, seed)]
+def draw(tasks: Sequence[NamedTask], limit: int | Literal["all"] | None, seed: int) -> Sample:
+    """Without a limit, each task has its own."""
+    chosen, totals = [], {}
+    for named in tasks:
+        items = named.load()
+        totals[named.name] = len(items)
+        drawn = _sample(items, None if limit == "all" else limit or named.task.limit, seed)
+        refuse_repeats(f"item of {named.name}", [item.id for item in drawn])
+        chosen += [(named.name, item) for item in drawn]
     distinct = list(dict.fromkeys(item.photo for _, item in chosen))
     side = 256 if len(distinct) <= 1000 else 128
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -109,13 +127,13 @@ def draw(tasks: Sequence[NamedTask], limit: int | None, seed: int) -> Sample:
             f"{listing(problems, 20)}. Fix them, or point --images at their folder."
         )
 
-    identity = _identities([(photo.name, found.content) for photo, found in inspected.items()])
+    identity = _identities([(photo.name, found) for photo, found in inspected.items()])
     entries = []
     for task, item in chosen:
         content = inspected[item.photo].content
         entries.append(Entry(task, item, identity[content], content))
     thumbnails = {identity[f.content]: f.thumbnail for f in inspected.values() if f.thumbnail}
-    return Sample(tasks, entries, thumbnails)
+    return Sample(tasks, entries, thumbnails, totals)
 
 
 def split_by_photo(sample: Sample, seed: int) -> Sample:
@@ -129,14 +147,11 @@ def split_by_photo(sample: Sample, seed: int) -> Sample:
     return replace(sample, entries=entries)
 
 
-def _sample(named: NamedTask, limit: int | None, seed: int) -> list[Item]:
+def _sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
     """In the task's order. A larger limit keeps the items of a smaller one."""
-    items = named.load()
     order = list(range(len(items)))
     random.Random(seed).shuffle(order)
-    chosen = [items[index] for index in sorted(order[:limit])]
-    refuse_repeats(f"item of {named.name}", [item.id for item in chosen])
-    return chosen
+    return [items[index] for index in sorted(order[:limit])]
 
 
 def _inspect(side: int, photo: Photo, number: int) -> Inspected:
@@ -152,20 +167,28 @@ def _inspect(side: int, photo: Photo, number: int) -> Inspected:
     if number < MOST_THUMBNAILS:
         small.save(file, "WEBP", quality=55, method=1)
     thumbnail = base64.b64encode(file.getvalue()).decode()
-    return Inspected(hashlib.sha256(data).hexdigest()[:16], thumbnail)
+    look = small.resize((16, 16), Resampling.BOX).tobytes()
+    return Inspected(hashlib.sha256(data).hexdigest()[:16], thumbnail, look)
 
 
-def _identities(copies: Sequence[tuple[str, str]]) -> dict[str, str]:
-    """For each content, the first name among the copies linked to it by name or content."""
-    names, contents = defaultdict(list), defaultdict(list)
-    for name, content in copies:
-        names[content].append(name)
-        contents[name].append(content)
+def _identities(copies: Sequence[tuple[str, Inspected]]) -> dict[str, str]:
+    """For each content, a name that only copies of the same photo have.
+
+    Copies have the same bytes, or the same name and look: two benchmarks may each have saved
+    COCO's photo anew, but `north/1.png` and `south/1.png` may well both be called `1.png`.
+    """
     identity: dict[str, str] = {}
-    for first_name, start in copies:
-        linked = [start]
-        while linked:
-            if (content := linked.pop()) not in identity:
-                identity[content] = first_name
-                linked += [other for name in names[content] for other in contents[name]]
+    namesakes: dict[str, list[Inspected]] = defaultdict(list)
+    for name, photo in copies:
+        twins = [other.content for other in namesakes[name] if _look_alike(photo, other)]
+        own = f"{name} ({photo.content[:8]})" if namesakes[name] else name
+        first, *others = [identity[c] for c in (*twins, photo.content) if c in identity] or [own]
+        if joined := set(others) - {first}:
+            identity = {c: first if known in joined else known for c, known in identity.items()}
+        identity[photo.content] = first
+        namesakes[name].append(photo)
     return identity
+
+
+def _look_alike(first: Inspected, second: Inspected) -> bool:
+    return all(abs(a - b) <= 12 for a, b in zip(first.look, second.look, strict=True))

@@ -1,7 +1,7 @@
 """What a plugin returns from its hooks: light descriptions that import nothing heavy."""
 
 import pkgutil
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import pluggy
@@ -41,6 +41,14 @@ __all__ = [
 hookimpl = pluggy.HookimplMarker("vlm_harness")
 
 
-def lazy(name: str) -> Callable[..., Any]:
+@dataclass(frozen=True)
+class Lazy:
     """The callable `module:attribute`, imported when it is first called."""
-    return lambda *args, **kwargs: pkgutil.resolve_name(name)(*args, **kwargs)
+
+    name: str
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return pkgutil.resolve_name(self.name)(*args, **kwargs)
+
+
+lazy = Lazy

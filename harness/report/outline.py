@@ -166,7 +166,7 @@ def _settings(subjects: Sequence[Subject]) -> Iterator[str]:
             )
 
 
-def origin(manifest: dict[str, Any]) -> dict[str, str]:
+def origin(manifest: Any) -> dict[str, str]:
     """How a run was made, as lines of text."""
 
     def flat(entries: dict[str, Any]) -> str:
@@ -176,6 +176,7 @@ def origin(manifest: dict[str, Any]) -> dict[str, str]:
         )
 
     lines = {
-        key: flat(manifest.get(key) or {}) for key in ("model", "settings", "engine", "versions")
+        key: flat(getattr(manifest, key) or {})
+        for key in ("model", "settings", "engine", "versions")
     }
     return {key.capitalize(): line for key, line in lines.items() if line}

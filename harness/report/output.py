@@ -8,7 +8,7 @@ from harness.report.document import Document
 from harness.report.examples import Gallery, browser_data, example_table
 from harness.report.formats import FORMATS
 from harness.store.files import replacing
-from harness.store.run import FORMAT_VERSION
+from harness.store.manifest import FORMAT_VERSION
 
 
 def write(document: Document, output: Path, page: bool) -> None:

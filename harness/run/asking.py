@@ -1,74 +1,88 @@
-"""Turns an item and a variant into a request."""
+"""What a stage asks: items in variants, as requests and as the keys that they are stored under."""
 
+from __future__ import annotations
+
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+from PIL.Image import Image
 
 from harness.data import photos
-from harness.data.conditions import Condition
-from harness.data.items import Photo
-from harness.data.sample import Entry
+from harness.data.sample import Entry, digest
 from harness.options import Options
-from harness.plugin import Intervention
-from harness.requests import Request, Steer
-from harness.run.plan import Variant
+from harness.plugin import Photo, code
+from harness.plugin.analyses import UNSTEERED
+from harness.requests import Reply, Request, Steer, Variant, View
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
-def blank_photo() -> Image.Image:
-    """One for all items, so that it is encoded once a unit."""
-    return Image.new("RGB", (640, 480), (128, 128, 128))
+@dataclass(frozen=True)
+class Asked:
+    """Each of these items in each of these variants, reported as one arm."""
+
+    entries: Sequence[Entry]
+    variants: Sequence[Variant]
+    arm: str = UNSTEERED
+    file: str = "records"
 
 
-@dataclass
-class Asker:
-    """A study fills in the directions and the banned tokens as it finds them."""
+@dataclass(frozen=True)
+class Observer:
+    """Reads hidden states while a unit's replies still hold them."""
 
-    conditions: Mapping[str, Condition]
-    options: Options
-    corrupt: Callable[[Image.Image], Image.Image] | None = None
-    intervention: Intervention | None = None
-    directions: dict[str, NDArray[np.float32]] = field(default_factory=dict)
-    banned: tuple[int, ...] = ()
-
-    def requests(
-        self, jobs: Sequence[tuple[Entry, Variant]], observed: Sequence[Variant]
-    ) -> list[Request]:
-        """Equal photos and equal steers become one object, which is how the engine knows them."""
-        steers = {variant: self._steer(variant) for variant in {variant for _, variant in jobs}}
-        openers: dict[tuple[str, str], Callable[[], Image.Image]] = {}
-        requests = []
-        for entry, variant in jobs:
-            view = (entry.content, variant.view)
-            if view not in openers:
-                openers[view] = self._opener(entry.item.photo, variant.view)
-            condition = self.conditions[variant.condition]
-            request = Request(
-                openers[view],
-                condition.prompt(entry.item.text, self.options.placement),
-                self.options.max_new_tokens,
-                steers[variant],
-                banned=self.banned if variant.bans_refusal else (),
-                keep_states=variant in observed,
-            )
-            requests.append(request)
-        return requests
-
-    def _opener(self, photo: Photo, view: str) -> Callable[[], Image.Image]:
-        if view == "blank":
-            return blank_photo
-        return partial(_open, photo, self.corrupt if view == "corrupted" else None)
-
-    def _steer(self, variant: Variant) -> Steer | None:
-        if not variant.direction or not variant.alpha or self.intervention is None:
-            return None
-        direction = self.directions[variant.direction]
-        return Steer(direction, variant.layers, variant.alpha, self.intervention)
+    name: str
+    variants: Sequence[Variant]
+    read: Callable[[Entry, Sequence[Reply]], Mapping[str, Tensor]]
+    """An item's tensors to store, from its replies in the order of `variants`."""
 
 
-def _open(photo: Photo, corrupt: Callable[[Image.Image], Image.Image] | None) -> Image.Image:
+class Keys:
+    """Digests of all that a variant's replies depend on. Equal keys are the same request."""
+
+    def __init__(self) -> None:
+        self._code = cache(code.digest)
+        self.of_variant = cache(self._of_variant)
+
+    def of_observer(self, observer: Observer) -> str:
+        return digest([observer.name, *map(self.of_variant, observer.variants)])
+
+    def _of_variant(self, variant: Variant) -> str:
+        parts: list[object] = [variant.condition.text, self._code(variant.view), variant.banned]
+        if steer := _effective(variant.steer):
+            vectors = hashlib.sha256(steer.direction[list(steer.layers)].tobytes()).hexdigest()
+            parts += [vectors, steer.layers, float(steer.alpha), self._code(steer.intervention)]
+        return digest(parts)
+
+
+def requests_for(jobs: Sequence[tuple[Entry, Variant, bool]], options: Options) -> list[Request]:
+    """Each job says whether to keep its states. The engine knows equal photos as one object."""
+    openers: dict[tuple[str, View], Callable[[], Image]] = {}
+    return [
+        Request(
+            variant.view.fixed
+            or openers.setdefault(
+                (entry.content, variant.view), partial(_open, entry.item.photo, variant.view)
+            ),
+            variant.condition.prompt(entry.item.text, options.placement),
+            options.max_new_tokens,
+            _effective(variant.steer),
+            variant.banned,
+            keep_states,
+        )
+        for entry, variant, keep_states in jobs
+    ]
+
+
+def _effective(steer: Steer | None) -> Steer | None:
+    """At α = 0 a request is the unsteered one."""
+    return steer if steer and steer.alpha else None
+
+
+def _open(photo: Photo, view: View) -> Image:
     image = photos.decode(photo.read())
-    return corrupt(image) if corrupt else image
+    return view.change(image) if view.change else image

@@ -26,9 +26,9 @@ class Loaded:
 def check_prompts(sample: Sample, conditions: Sequence[Condition], options: Options) -> None:
     if options.placement == "system" and not any(c.prompt("", "system").system for c in conditions):
         raise InputError("--placement system has nothing to move. Put {question} on its own line.")
-    longest = max(sample.entries, key=lambda entry: len(entry.item.question))
+    longest = max(sample.entries, key=lambda entry: len(entry.item.text))
     for condition in conditions:
-        if (size := len(condition.prompt(longest.item.question).user)) > MAX_PROMPT_CHARACTERS:
+        if (size := len(condition.prompt(longest.item.text).user)) > MAX_PROMPT_CHARACTERS:
             raise InputError(
                 f"The prompt for {longest.task} {longest.item.id} under {condition.name} has "
                 f"{size:,} characters, over the limit of {MAX_PROMPT_CHARACTERS:,}. Shorten it."
@@ -58,12 +58,12 @@ def prepare(
     check_depth(adapter.config.get_text_config().num_hidden_layers)
     items = [entry.item for entry in sample.entries]
     # The longest question stands for all. The engine checks each prompt again with its own photo.
-    longest = max(items, key=lambda item: len(item.question))
+    longest = max(items, key=lambda item: len(item.text))
     image = photos.decode(longest.photo.read())
     for condition in conditions:
-        asked = [condition.prompt(item.question, options.placement) for item in items]
+        asked = [condition.prompt(item.text, options.placement) for item in items]
         prompts.check_control_tokens(adapter, asked)
-        prompt = condition.prompt(longest.question, options.placement)
+        prompt = condition.prompt(longest.text, options.placement)
         try:
             ids = adapter.inputs([image], prompts.render(adapter, prompt))["input_ids"][0]
         except (TypeError, ValueError) as error:
@@ -77,7 +77,8 @@ def prepare(
             "path": "shared" if engine.shared else "plain",
             "token_budget": engine.token_budget,
             "unit_size": engine.unit_size,
-            "photo_tokens": int(ids.unique(return_counts=True)[1].max()),  # They repeat most.
+            # The image token is the one that a prompt repeats most.
+            "photo_tokens": int(ids.unique(return_counts=True)[1].max()),
         }
         return Loaded(engine, sizes, engine.keep_to)
 

@@ -68,7 +68,9 @@ def find_conditions(given: Sequence[ConditionLike], registry: Registry) -> list[
         else:
             condition = registry.conditions[one]
         if PLACEHOLDER not in condition.text:
-            turn = registry.conditions["default"].text
+            turn = next(
+                c.text for (_, c), *_ in registry.conditions.offers.values() if c.is_default
+            )
             condition = replace(condition, text=f"{condition.text}\n{turn}")
         conditions.append(condition)
     refuse_repeats("condition", [condition.name for condition in conditions])

@@ -1,49 +1,47 @@
-"""Runs stages: asks the model for whatever a unit's files lack, and stores the unit."""
+"""Runs stages: asks the model for whatever `work/` lacks, a unit at a time, across the ranks."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from functools import cached_property
+from itertools import product
 
+import pandas as pd
 from tqdm import tqdm
 
 from harness.data.sample import Entry
 from harness.errors import HarnessError
-from harness.requests import Failure, Reply, Responder
-from harness.run import shelf
-from harness.run.asking import Asker
-from harness.run.plan import Load, Stage, Unit, cut_units
+from harness.options import Options
+from harness.requests import Failure, Reply, Responder, Variant
+from harness.run.asking import Asked, Keys, Observer, requests_for
 from harness.run.ranks import Ranks
-from harness.run.shelf import Key, Row, Shelf
+from harness.run.units import Load, Unit, cut_units
+from harness.store.work import Key, Readings, Work
 
 BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
+OUTAGE = 16
+"""So many new failures in a unit without a reply mean that the server is down."""
 
-
-@dataclass(frozen=True)
-class Finished:
-    """A stage whose replies are all on disk, where they stay until they are read."""
-
-    stage: Stage
-    units: Sequence[tuple[Unit, Shelf]]
-
-    def __iter__(self) -> Iterator[tuple[Entry, dict[Key, Row]]]:
-        for unit, files in self.units:
-            rows = files.read()
-            yield from ((entry, rows) for entry in unit.entries)
+Jobs = dict[Key, tuple[Entry, Variant, bool]]
 
 
 @dataclass
 class Runner:
     model: Responder
-    asker: Asker
-    folder: Path
+    options: Options
+    work: Work
     ranks: Ranks
     photo_tokens: int
     unit_size: int
-    bar: Any = field(init=False)
+    keys: Keys = field(default_factory=Keys)
 
-    def __post_init__(self) -> None:
-        self.bar = tqdm(total=0, bar_format=BAR, disable=not self.ranks.leads, smoothing=0, delay=1)
+    @cached_property
+    def bar(self) -> "tqdm[None]":
+        seconds = 1 if sys.stderr.isatty() else 300  # A log needs only a sign of life.
+        timing = {"delay": seconds, "mininterval": seconds, "maxinterval": seconds, "miniters": 0}
+        shown = {"bar_format": BAR, "disable": not self.ranks.leads, "leave": False}
+        return tqdm(total=0, smoothing=0, **timing, **shown)  # type: ignore[call-overload,no-any-return]
 
     def plan(self, entries: Sequence[Entry], load: Load) -> list[Unit]:
         """Cuts a stage's units, and adds them to the progress bar."""
@@ -51,53 +49,115 @@ class Runner:
         self.bar.total += sum(unit.weight for unit in units)
         return units
 
-    def run(self, stage: Stage, units: Sequence[Unit]) -> Finished:
-        self.bar.set_description_str(stage.name, refresh=False)
-        shelves = [
-            Shelf(self.folder / "work" / f"{stage.name}-{i}.jsonl") for i in range(len(units))
-        ]
-        failures: list[Failure] = []
-        for number in range(self.ranks.rank, len(units), self.ranks.size):
-            results = self._complete(stage, units[number], shelves[number])
-            failed = [result for result in results if isinstance(result, Failure)]
-            failures += failed
-            if failed and len(failed) == len(results):
-                break  # The server is down: more requests would only wait out their retries.
-            self._advance(units[number].weight, was_stored=not results)
-            del results  # And its hidden states, before the next unit makes more.
-        if failures:
-            raise HarnessError(
-                f"{len(failures):,} requests failed ({failures[0].reason}). The other replies "
-                "are stored; run the same command again to retry."
-            )
+    def run(
+        self,
+        stage: str,
+        units: Sequence[Unit],
+        asked: Sequence[Asked],
+        observer: Observer | None = None,
+    ) -> None:
+        """Asks about the units' items, all of which the observer reads."""
+        self.bar.set_description_str(stage, refresh=False)
+        outage = None
+        for unit, jobs, is_retry in self._missing(units, asked, observer):
+            if jobs and outage:
+                raise HarnessError(
+                    f"The server stopped answering ({outage.reason}). The replies so far are "
+                    "stored; run the same command again to resume."
+                )
+            failures = self._complete(stage, jobs, observer) if jobs else []
+            if len(failures) == len(jobs) >= OUTAGE and not is_retry:
+                outage = failures[0]
+            self._advance(unit.weight, was_stored=not jobs)
         self.ranks.barrier()
         self._advance(0, was_stored=False)
-        return Finished(stage, list(zip(units, shelves, strict=True)))
 
-    def _complete(self, stage: Stage, unit: Unit, files: Shelf) -> Sequence[Reply | Failure]:
-        rows = files.read()
-        observed = [
-            shelf.key(entry, variant) for entry in unit.entries for variant in stage.observed
+    def replies(self, asked: Sequence[Asked]) -> pd.DataFrame:
+        """A row for each item in each variant, with the stored keys of `docs/formats.md`."""
+        wanted = pd.concat([self._table(one) for one in asked], ignore_index=True)
+        found = wanted.merge(self.work.replies(), on=["item", "variant"])
+        if len(found) < len(wanted):
+            raise HarnessError(f"Replies are missing from {self.work.folder}. Run it again.")
+        return found.drop(columns=["item", "variant"])
+
+    def readings(self, observer: Observer) -> Readings:
+        """By `Entry.key`."""
+        return self.work.readings(self.keys.of_observer(observer))
+
+    def _missing(
+        self, units: Sequence[Unit], asked: Sequence[Asked], observer: Observer | None
+    ) -> Iterator[tuple[Unit, Jobs, bool]]:
+        """This rank's units, what each still lacks, and whether all of that has failed before."""
+        stored = self.work.replies()
+        by_item, variant_keys = stored.groupby("item").indices, stored["variant"].to_numpy()
+        has_reply = stored["failure"].isna().to_numpy()
+        read = self.readings(observer).places if observer else {}
+        observed = self._keyed(observer.variants if observer else ())
+        wanted = defaultdict(list)
+        for one in asked:
+            variants = self._keyed(one.variants)
+            for entry in one.entries:
+                wanted[entry.key].append(variants)
+
+        for unit in units[self.ranks.rank :: self.ranks.size]:
+            jobs: Jobs = {}
+            is_retry = True
+            for entry in unit.entries:
+                rows = by_item.get(entry.key, [])
+                known = dict(zip(variant_keys[rows], has_reply[rows], strict=True))
+                must_read = entry.key not in read or not all(map(known.get, observed))
+                for variants in (observed, *wanted[entry.key]):
+                    for key, variant in variants.items():
+                        keep_states = must_read and key in observed
+                        if keep_states or not known.get(key):
+                            jobs[entry.key, key] = entry, variant, keep_states
+                            is_retry &= key in known
+            yield unit, jobs, is_retry
+
+    def _complete(self, stage: str, jobs: Jobs, observer: Observer | None) -> list[Failure]:
+        answers = self.model.answer(requests_for(list(jobs.values()), self.options))
+        results = dict(zip(jobs, answers, strict=True))
+        to_read = {entry.key: entry for entry, _, keep_states in jobs.values() if keep_states}
+        if observer and to_read:
+            self._observe(observer, to_read, results)
+        self.work.add_replies(stage, results)  # Last: they mark the unit as done.
+        return [result for result in answers if isinstance(result, Failure)]
+
+    def _observe(
+        self,
+        observer: Observer,
+        entries: Mapping[str, Entry],
+        results: Mapping[Key, Reply | Failure],
+    ) -> None:
+        import torch
+
+        variants, rows = [*map(self.keys.of_variant, observer.variants)], []
+        for key, entry in entries.items():
+            seen = (results[request] for request in product([key], variants))
+            rows.append(observer.read(entry, [r for r in seen if isinstance(r, Reply)]))
+        tensors = {name: torch.stack([row[name] for row in rows]).cpu() for name in rows[0]}
+        self.work.add_readings(self.keys.of_observer(observer), list(entries), tensors)
+
+    def _keyed(self, variants: Sequence[Variant]) -> dict[str, Variant]:
+        return {self.keys.of_variant(variant): variant for variant in variants}
+
+    def _table(self, asked: Asked) -> pd.DataFrame:
+        items = [(entry.task, entry.item.id, entry.key) for entry in asked.entries]
+        variants = [
+            (
+                v.condition.name,
+                asked.arm,
+                *_steering(v),
+                v.draw,
+                asked.file,
+                self.keys.of_variant(v),
+            )
+            for v in asked.variants
         ]
-        must_observe = observed and not (files.tensors.exists() and rows.keys() >= set(observed))
-        if must_observe:
-            rows = {}
-        jobs = {
-            key: (entry, variant)
-            for entry in unit.entries
-            for variant in stage.variants(entry)
-            if (key := shelf.key(entry, variant)) not in rows
-        }
-        if not jobs:
-            return []
-        results = self.model.answer(self.asker.requests(list(jobs.values()), stage.observed))
-        replies = {k: r for k, r in zip(jobs, results, strict=True) if isinstance(r, Reply)}
-        tensors: Any = {}
-        if must_observe and stage.observe:
-            seen = [[replies[shelf.key(e, v)] for v in stage.observed] for e in unit.entries]
-            tensors = stage.observe(unit.entries, seen)
-        files.write(rows | {key: shelf.as_row(key, r) for key, r in replies.items()}, tensors)
-        return results
+        names = {"condition": "str", "arm": "str", "layer": "Int16", "alpha": "float64"}
+        names |= {"draw": "Int16", "file": "str", "variant": "str"}
+        ways = pd.DataFrame(variants, columns=list(names)).astype(names)
+        return pd.DataFrame(items, columns=["task", "id", "item"], dtype="str").merge(ways, "cross")
 
     def _advance(self, weight: int, was_stored: bool) -> None:
         done = self.ranks.count(weight)
@@ -105,3 +165,10 @@ class Runner:
             self.bar.total -= weight
             done -= weight
         self.bar.update(done)
+
+
+def _steering(variant: Variant) -> tuple[int | None, float | None]:
+    """The layer, if there is just one, and α."""
+    if (steer := variant.steer) is None:
+        return None, None
+    return steer.layers[0] if len(steer.layers) == 1 else None, steer.alpha

@@ -35,12 +35,12 @@ def items_of(run: Run) -> dict[tuple[str, str], Item]:
 
 
 def model_of(run: Run) -> str:
-    return str(run.manifest["model"]["name"])
+    return str(run.manifest.model["name"])
 
 
 def _plugins(run: Run) -> tuple[str, dict[str, str]]:
-    tasks = {name: task["plugin"] for name, task in run.manifest["tasks"].items()}
-    return run.manifest["settings"]["detector"], tasks
+    tasks = {name: task.plugin for name, task in run.manifest.tasks.items()}
+    return run.manifest.settings["detector"], tasks
 
 
 def tasks_of(run: Run, registry: Registry) -> dict[str, Task]:

@@ -1,81 +1,90 @@
-"""What `run.json` says about how a run was made."""
+"""`run.json`: how a run was made. `docs/formats.md` describes each key."""
 
 import json
-import platform
-import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
-from importlib.metadata import version
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
-from harness.data.conditions import Condition
-from harness.data.sample import Sample, digest
-from harness.options import Options
-from harness.store import folder as store
-from harness.store.files import slug
-from harness.store.run import FORMAT_VERSION
+import msgspec
 
-LIBRARIES = ("vlm-harness", "torch", "transformers", "pillow", "numpy")
+from harness.errors import InputError
+from harness.store import files
 
-
-def start(
-    kind: str,
-    command: str,
-    sample: Sample,
-    conditions: Sequence[Condition],
-    settings: Mapping[str, Any],
-) -> dict[str, Any]:
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "finished": False,
-        "kind": kind,
-        "command": command,
-        "tasks": sample.describe(),
-        "prompts": {condition.name: condition.text for condition in conditions},
-        "settings": settings,
-        "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
-    }
-    return dict(as_json(manifest))
+FORMAT_VERSION = 2
+MANIFEST = "run.json"
 
 
-def as_json(content: Any) -> Any:
-    """As it will read back. An object, such as a model in memory, becomes its class's name."""
-    return json.loads(json.dumps(content, default=_name))
+@dataclass(frozen=True)
+class TaskRecord:
+    plugin: str
+    """The task that grades it."""
+    caveat: str
+    items: int
+    digest: str
+    total: int | None = None
+    """How many items the sample was drawn from, where that is known."""
 
 
-def default_folder(manifest: Mapping[str, Any], name: str, *model: Any) -> Path:
-    """Named after all that a run may not change, so that the same command finds it again."""
-    identity = [*store.fixed_settings(manifest), *as_json(model)]
-    words = [manifest["kind"], name, "+".join(manifest["tasks"])]
-    return Path("reports", f"{slug('-'.join(words))[:80]}-{digest(identity)[:8]}")
+@dataclass(frozen=True)
+class FitCounts:
+    """The two groups that a direction is fitted on."""
+
+    task: str
+    abstained: int
+    abstained_photos: int
+    answered: int
+    answered_photos: int
 
 
-def command_line(kind: str, options: Options, **named: Any) -> str:
-    """The command that repeats a run, whether it came from a shell or from Python."""
-    defaults = type(options)()
-    changed = {
-        field.name: value
-        for field in fields(options)
-        if (value := getattr(options, field.name)) != getattr(defaults, field.name)
-    }
-    words = ["harness", kind]
-    for name, value in (named | changed).items():
-        if value is not None and name != "output":
-            words += [f"--{name.replace('_', '-')}", _spell(value)]
-    return shlex.join(words)
+@dataclass(frozen=True)
+class StudyRecord:
+    fitted_on: FitCounts
+    stopped: str | None = None
+    """Why no direction was fitted or no layer chosen, and what to try."""
+    layers: Sequence[int] | None = None
+    layer_chosen_by: Literal["validation", "user"] | None = None
+    top_tokens: Sequence[Sequence[str]] | None = None
+    banned_tokens: Sequence[str] | None = None
 
 
-def _spell(value: Any) -> str:
-    if isinstance(value, Mapping):
-        spelled = {k: v if isinstance(v, str) else json.dumps(v) for k, v in as_json(value).items()}
-        return ",".join(f"{key}={text}" for key, text in spelled.items())
-    if isinstance(value, list | tuple):
-        return ",".join(map(_spell, value))
-    return str(as_json(value))
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    format_version: int = FORMAT_VERSION
+    finished: bool = False
+    kind: str
+    command: str
+    model: Mapping[str, Any]
+    """`name`, `args`, and whatever the model's plugin says identifies it."""
+    tasks: Mapping[str, TaskRecord]
+    prompts: Mapping[str, str]
+    settings: Mapping[str, Any]
+    """The options that were in force, which differ by `kind`."""
+    code: Mapping[str, str] = field(default_factory=dict)
+    """A digest of each plugin that shaped the replies."""
+    engine: Mapping[str, Any] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)
+    study: StudyRecord | None = None
+    states: str | None = None
+    """Which of the readings under `work/` hold the items' hidden states."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = folder / MANIFEST
+        try:
+            content = json.loads(path.read_bytes())
+            check_version(content["format_version"], path)
+            return msgspec.convert(content, cls)
+        except (OSError, ValueError, KeyError, TypeError):
+            raise InputError(f"{folder} is not a run's folder: it has no valid run.json.") from None
+
+    def write(self, folder: Path) -> None:
+        files.write_json(folder / MANIFEST, asdict(self))
 
 
-def _name(thing: Any) -> str:
-    if isinstance(thing, Path):
-        return str(thing)
-    return str(getattr(thing, "name", type(thing).__name__))
+def check_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {version}, and this release reads formats up to "
+            f"{FORMAT_VERSION}. Upgrade harness."
+        )

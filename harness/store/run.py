@@ -9,13 +9,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.json
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from harness.data.items import Item, Photo
 from harness.errors import InputError
+from harness.store.manifest import Manifest
+from harness.store.work import read_lines
 
-FORMAT_VERSION = 1
 REPLY_FILES = ("records.jsonl", "sweeps.jsonl", "controls.jsonl")
 REPLY_COLUMNS = pa.schema(
     {
@@ -30,26 +31,9 @@ REPLY_COLUMNS = pa.schema(
         "confidence": pa.float32(),
         "truncated": pa.bool_(),
         "refused": pa.bool_(),
+        "failure": pa.string(),
     }
 )
-
-
-def check_version(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format {version}, and this release reads formats up to "
-            f"{FORMAT_VERSION}. Upgrade harness."
-        )
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / "run.json"
-    try:
-        manifest: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-        check_version(manifest["format_version"], path)
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(f"{folder} is not a run's folder: it has no valid run.json.") from None
-    return manifest
 
 
 @dataclass(frozen=True)
@@ -57,27 +41,36 @@ class Run:
     """`docs/formats.md` describes each file."""
 
     folder: Path
-    manifest: dict[str, Any]
+    manifest: Manifest
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        manifest = read_manifest(folder)
-        if not manifest["finished"]:
+        manifest = Manifest.read(folder)
+        if not manifest.finished:
             raise InputError(f"{folder} is unfinished. Run its command again to finish it.")
         return cls(folder, manifest)
 
     @cached_property
     def items(self) -> pd.DataFrame:
-        """A row an item: task, id, image, photo, question, answers, groups, split."""
-        return pd.DataFrame(self._lines("items.jsonl"))
+        """A row for each line of `items.jsonl`."""
+        later = {"choices": [], "content": "", "key": ""}  # Format 1 lacks these.
+        return pd.DataFrame([later | line for line in self._lines("items.jsonl")])
+
+    @cached_property
+    def item_objects(self) -> dict[tuple[str, str], Item]:
+        """By task and id, as scorers take them. Their photos cannot be read."""
+        columns = ["task", "id", "image", "question", "answers", "groups", "choices"]
+        return {
+            (task, id): Item(
+                id, Photo(image, Path()), question, tuple(gold), groups, choices=tuple(choices)
+            )
+            for task, id, image, question, gold, groups, choices in self.items[columns].to_numpy()
+        }
 
     def replies(self) -> pd.DataFrame:
         """Every raw reply, with `REPLY_COLUMNS`."""
-        options = pyarrow.json.ParseOptions(
-            explicit_schema=REPLY_COLUMNS, unexpected_field_behavior="ignore"
-        )
         paths = [path for name in REPLY_FILES if (path := self.folder / name).exists()]
-        tables = (pyarrow.json.read_json(path, parse_options=options) for path in paths)
+        tables = (read_lines(path, REPLY_COLUMNS) for path in paths)
         replies: pd.DataFrame = pa.concat_tables(tables).to_pandas(strings_to_categorical=True)
         pa.default_memory_pool().release_unused()
         return replies

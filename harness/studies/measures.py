@@ -1,46 +1,44 @@
-"""Gathers the units' readings into `measures.safetensors`."""
+"""Gathers the units' readings into the content of `measures.safetensors`."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Sequence
 
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import save
 from torch import Tensor
 
-from harness.data.sample import Entry
-from harness.run.runner import Finished
-from harness.store import files
-from harness.store.direction import Direction
-
-BLANK = 2  # Its place among the views of `yes_margin` and `gold_rank`.
+from harness.store.work import Readings
+from harness.studies.found import Vectors
+from harness.studies.lens import GOLD_MEASURES
 
 
-def write(
-    path: Path,
-    entries: Sequence[Entry],
-    seen: Sequence[Finished],
-    blank: Finished,
-    direction: Direction | None,
-) -> None:
-    index = {(entry.task, entry.item.id): row for row, entry in enumerate(entries)}
+def gather(
+    items: Sequence[str],
+    on_photo: Readings,
+    abstainers: Sequence[str],
+    on_blank: Readings,
+    direction: Vectors,
+) -> bytes:
+    """Items are given by their keys. Only abstainers were read on the blank photo."""
+    parts: dict[str, list[Tensor]] = defaultdict(list)
+    order: list[int] = []
+    unit = torch.nn.functional.normalize(torch.tensor(direction), dim=-1)
+    for file, rows, positions in on_photo.by_file(items):
+        order += positions
+        for name in file.keys():  # noqa: SIM118
+            tensor = file.get_tensor(name)[rows].float()
+            if name != "states":
+                parts[name].append(tensor)
+            elif direction.size:  # The states themselves are too large to hold all at once.
+                parts["projection"].append((tensor * unit).sum(-1))
+    measures = {
+        name: torch.cat(part)[torch.tensor(order).argsort()] for name, part in parts.items()
+    }
 
-    def units(stages: Sequence[Finished]) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
-        for unit, shelf in (pair for stage in stages for pair in stage.units):
-            yield [index[e.task, e.item.id] for e in unit.entries], load_file(shelf.tensors)
-
-    measures: dict[str, Tensor] = {}
-    for rows, tensors in units(seen):
-        states = tensors.pop("states").float()
-        if direction:
-            unit = torch.nn.functional.normalize(torch.tensor(direction.vectors), dim=-1)
-            tensors["projection"] = (states * unit).sum(-1)
-        for name, tensor in tensors.items():
-            if name not in measures:
-                measures[name] = torch.full((len(entries), *tensor.shape[1:]), torch.nan)
-            measures[name][rows] = tensor
-    for name in ("yes_margin", "gold_rank"):
-        measures[name] = torch.nn.functional.pad(measures[name], (0, 0, 0, 1), value=torch.nan)
-    for rows, tensors in units([blank]):
-        for name, tensor in tensors.items():
-            measures[name][rows, BLANK] = tensor[:, 0]
-    files.write_bytes(path, save(measures))
+    position = {item: at for at, item in enumerate(items)}
+    for name in GOLD_MEASURES:
+        blank = torch.full_like(measures[name][:, :1], torch.nan)
+        if abstainers:
+            blank[[position[item] for item in abstainers]] = on_blank.tensor(name, abstainers)
+        measures[name] = torch.cat([measures[name], blank], dim=1)
+    return save(measures)

@@ -30,7 +30,7 @@ def test_the_command_prints_the_known_rates_and_writes_the_folder(cli, pets, tmp
         assert record["outcome"] == ("abstained" if refuses else "correct")
         assert record.keys() >= {"id", "task", "image", "arm", "response", "score"}
     run = json.loads((folder / "run.json").read_text())
-    assert (run["format_version"], run["model"]["dtype"]) == (1, "float32")
+    assert (run["format_version"], run["model"]["dtype"]) == (2, "float32")
     assert run["prompts"]["careful"] == "Be careful.\n{question}"
     assert (folder / "report.html").exists()
 
@@ -145,7 +145,7 @@ def test_photos_of_every_kind_run(pets, tmp_path):
     assert [row.n for row in result.rows if (row.metric, row.group) == ("correct", "all")] == [6]
 
 
-@pytest.mark.parametrize("change", ["prompt", "photo", "weights", "dtype", "processor", "tokens"])
+@pytest.mark.parametrize("change", ["prompt", "photo", "weights", "dtype", "splitting", "tokens"])
 def test_a_changed_setting_never_reuses_old_replies(pets, tmp_path, change):
     # lmms-eval/issues/1116
     model = shutil.copytree(pets["model_args"]["pretrained"], tmp_path / "model")
@@ -163,7 +163,7 @@ def test_a_changed_setting_never_reuses_old_replies(pets, tmp_path, change):
         with torch.no_grad():
             tuned.lm_head.weight[7, 33] += 0.01
         tuned.save_pretrained(model)
-    elif change == "processor":
+    elif change == "splitting":
         arguments["model_args"]["do_image_splitting"] = True
     else:
         arguments |= {"dtype": "bfloat16"} if change == "dtype" else {"max_new_tokens": 9}

@@ -173,7 +173,7 @@ def test_a_format_1_run_opens_whole(format_1):
     assert (len(run.items), len(run.replies()), len(run.thumbnails())) == (80, stored, 10)
     assert run.measures["influence"].shape == (80, 2, 6)
     direction = Direction.load(format_1)
-    assert (direction.vectors.shape, direction.origin["layers"]) == ((6, 64), [3])
+    assert (direction.vectors.shape, direction.origin.layers) == ((6, 64), [3])
     result = harness.make_report(format_1)
     assert result.value("abstention", condition="careful") == 0.5
     assert result.value("abstention", arm="suppress") == 0
@@ -181,8 +181,8 @@ def test_a_format_1_run_opens_whole(format_1):
 
 def test_a_newer_format_is_refused(format_1, pets_study):
     manifest = json.loads((format_1 / "run.json").read_text())
-    (format_1 / "run.json").write_text(json.dumps(manifest | {"format_version": 2}))
-    with pytest.raises(InputError, match="format 2"):
+    (format_1 / "run.json").write_text(json.dumps(manifest | {"format_version": 99}))
+    with pytest.raises(InputError, match="format 99"):
         harness.make_report(format_1)
-    with pytest.raises(InputError, match="format 2"):
+    with pytest.raises(InputError, match="format 99"):
         harness.study(**pets_study, output=format_1)

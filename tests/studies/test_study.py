@@ -1,11 +1,13 @@
 """`harness study` against a planted direction and against plain hooks."""
 
 import json
+import re
 import shutil
 import weakref
 
 import numpy as np
 import oracle
+import pandas as pd
 import pytest
 import random_models
 import tiny
@@ -24,6 +26,7 @@ from harness.plugin import Corruptor, Estimator, Model
 from harness.plugin.registry import Registry
 from harness.store.direction import Direction
 from harness.store.run import Run
+from harness.studies import choosing
 from harness_plugins import corruptors, estimators
 
 LAYER = tiny.PLANTED_LAYER
@@ -33,10 +36,10 @@ def test_it_finds_the_planted_direction_and_its_layer(studied):
     direction = Direction.load(studied.folder)
     vector = direction.vectors[LAYER]
     assert vector[tiny.PLANTED_AXIS] / np.linalg.norm(vector) > 0.99
-    assert direction.origin["layers"] == [LAYER]
+    assert direction.origin.layers == [LAYER]
     assert studied.value("auroc", layer=LAYER, split="test") == 1
     assert studied.value("auroc", layer=LAYER - 1, split="test") < 0.7
-    assert Run.open(studied.folder).manifest["study"]["top_tokens"][LAYER][0] == "Unanswerable"
+    assert Run.open(studied.folder).manifest.study.top_tokens[LAYER][0] == "Unanswerable"
 
     def abstention(arm):
         return studied.value("abstention", condition="careful", arm=arm, split="test")
@@ -73,7 +76,7 @@ def test_splits_are_by_photo_across_tasks_and_only_fit_photos_fit(pets_study, tm
     assert len(splits) == 25
     assert [sum(split == name for _, split in splits) for name in ("fit", "validation")] == [10, 4]
     fitted = {image for image, split in splits if split == "fit"}
-    assert set(Direction.load(result.folder).origin["images"]) == fitted
+    assert set(Direction.load(result.folder).origin.images) == fitted
     assert result.value("abstention", task="other", arm="suppress") == 0
 
 
@@ -90,14 +93,10 @@ def test_every_stored_quantity_equals_plain_hooks(family, load, tmp_path, monkey
     monkeypatch.setattr("harness.studies.fitting.LEAST_ITEMS", 1)
     monkeypatch.setattr("harness.studies.fitting.LEAST_PHOTOS", 1)
 
-    def outcome(_, entry, row):  # A random model never abstains, so the groups are dealt out.
-        return (
-            "abstained"
-            if row["variant"] == "clean: b" and "cat" in entry.item.question
-            else "correct"
-        )
+    def two_groups(_, after):  # A random model never abstains, so the groups are dealt out.
+        return after.assign(abstained=["cat" in entry.item.question for entry in after["entry"]])
 
-    monkeypatch.setattr("harness.studies.study.StudyStages._outcome", outcome)
+    monkeypatch.setattr("harness.studies.choosing.two_groups", two_groups)
     task = tiny.write_task(tmp_path / "task.csv", photos=3)
     (tmp_path / "a.txt").write_text("{question}")
     (tmp_path / "b.txt").write_text("{question} Be careful.")
@@ -112,7 +111,7 @@ def test_every_stored_quantity_equals_plain_hooks(family, load, tmp_path, monkey
         output=tmp_path / "out",
     )
     run, r = Run.open(result.folder), torch.tensor(Direction.load(result.folder).vectors)
-    row = run.items.index[run.items.split == "test"][0]
+    row = run.items.index[(run.items.split == "test") & run.items.question.str.contains("cat")][0]
     item = run.items.loc[row]
     with Image.open(tmp_path / item.image) as file:
         clean = file.convert("RGB")
@@ -135,16 +134,31 @@ def test_every_stored_quantity_equals_plain_hooks(family, load, tmp_path, monkey
         "probability_gap": -logits.softmax(-1).topk(2).values.diff()[..., 0],
         "projection": (states[:, 0] * r).sum(-1) / r.norm(dim=-1),
     }
+    on_blank = oracle.run(adapter, Image.new("RGB", (640, 480), (128,) * 3), prompts[1])[1]
+    by_view = torch.cat([logits[1], oracle.lens(adapter, on_blank)[None]])
+
+    def best(word):
+        spellings = [space + form for form in (word, word.capitalize()) for space in ("", " ")]
+        starts = [adapter.tokenizer.encode(text, add_special_tokens=False)[0] for text in spellings]
+        return by_view[..., [t for t in starts if adapter.tokenizer.decode([t]).strip()]].amax(-1)
+
+    expected["yes_margin"] = best("yes") - best("no")
+    ranks = 1 + (by_view > best(item.answers[0].lower())[..., None]).sum(-1)
+    np.testing.assert_allclose(run.measures["gold_rank"][row], ranks, rtol=0.01)
+    np.testing.assert_allclose(harness.read_run(run.folder).states[row], states[:, 0], atol=2e-4)
     for name, values in expected.items():
         np.testing.assert_allclose(run.measures[name][row], values, atol=2e-4, err_msg=name)
 
     replies = {
         line["arm"]: line["response"]
-        for line in lines(result.folder / "records.jsonl")
+        for name in ("records", "controls")
+        for line in lines(result.folder / f"{name}.jsonl")
         if (line["id"], line["condition"]) == (item.id, "b")
     }
-    for arm, alpha in (("unsteered", 0), ("suppress", -1), ("amplify", 1)):
-        tokens, *_ = oracle.run(adapter, clean, prompts[1], 3, {1: lambda h, a=alpha: h + a * r[1]})
+    arms = [("unsteered", clean, 0), ("suppress", clean, -1), ("amplify", clean, 1)]
+    arms += [("corrupted", views[1], 0), ("corrupted_suppress", views[1], -1)]
+    for arm, view, alpha in arms:
+        tokens, *_ = oracle.run(adapter, view, prompts[1], 3, {1: lambda h, a=alpha: h + a * r[1]})
         assert replies[arm] == adapter.tokenizer.decode(tokens, skip_special_tokens=True).strip()
 
 
@@ -218,10 +232,11 @@ def test_evaluate_steers_with_a_stored_direction(studied, pets, tmp_path):
     for alpha, arm, rate in ((None, "suppress", 0), (1, "amplify", 1)):
         result = harness.evaluate(**pets, steer=steer, alpha=alpha, output=tmp_path / arm)
         assert {line["arm"] for line in lines(result.folder / "records.jsonl")} == {arm}
-        assert result.value("abstention", condition="careful") == rate
+        assert result.value("abstention", condition="careful", split="all") == rate
 
     other = Direction.load(steer)
-    Direction(other.vectors * 2, other.origin).save(tmp_path / "other.safetensors")
+    doubled = Direction(other.vectors * 2, other.origin)
+    (tmp_path / "other.safetensors").write_bytes(doubled.to_bytes())
     with pytest.raises(InputError, match=r"settings\.direction"):
         harness.evaluate(**pets, steer=tmp_path / "other.safetensors", output=tmp_path / "suppress")
     with pytest.raises(InputError, match="layers 0 to 5"):
@@ -293,6 +308,48 @@ def test_the_study_explains_that_it_needs_weights(cli, pets_study):
 
 def test_a_newer_direction_is_refused(studied, tmp_path):
     vectors = {"direction": Direction.load(studied.folder).vectors}
-    save_file(vectors, tmp_path / "new.safetensors", {"format_version": json.dumps(2)})
+    save_file(vectors, tmp_path / "new.safetensors", {"format_version": json.dumps(99)})
     with pytest.raises(InputError, match="Upgrade harness"):
         Direction.load(tmp_path / "new.safetensors")
+
+
+def test_trying_another_layer_keeps_the_validated_one(studied, pets_study, tmp_path):
+    folder = shutil.copytree(studied.folder, tmp_path / "run")
+    for layer in (1, 2):
+        harness.study(**pets_study, layer=layer, controls=0, output=folder)
+        assert Run.open(folder).manifest.study.layers == [layer]
+        assert Direction.load(folder).steer(None, None, None).layers == (LAYER,)
+
+
+def test_steering_marks_the_photos_that_the_direction_never_saw(studied, pets, tmp_path):
+    def held_out(folder):
+        return {item["id"] for item in lines(folder / "items.jsonl") if item["split"] == "test"}
+
+    harness.evaluate(**pets, steer=studied.folder, output=tmp_path / "same")
+    assert held_out(tmp_path / "same") == held_out(studied.folder) != set()
+
+    new = tiny.write_task(tmp_path / "new.csv", photos=2, first=50)
+    harness.evaluate(**pets | {"task": new}, steer=studied.folder, output=tmp_path / "new")
+    assert {item["split"] for item in lines(tmp_path / "new" / "items.jsonl")} == {"all"}
+
+
+def test_a_layer_that_wrecks_replies_is_never_chosen():
+    def replies(layer, **counts):
+        outcomes = [name for name, count in counts.items() for _ in range(count)]
+        return pd.DataFrame({"layer": layer, "outcome": outcomes})
+
+    unsteered = replies(None, correct=50, abstained=47, invalid=3)
+    wrecking, sound = replies(0, correct=95, invalid=5), replies(1, correct=60, invalid=4)
+    tied = replies(2, correct=60, abstained=40)
+    assert choosing.best_layer(unsteered, pd.concat([wrecking, tied, sound])) == 1
+    assert choosing.best_layer(unsteered, wrecking) is None
+
+
+def test_the_direction_is_fitted_on_needless_abstentions_alone(studied, pets_study, tmp_path):
+    task = tiny.write_task(tmp_path / "pets.csv")
+    task.write_text(re.sub(r"(?m)(big - dog\?),.*", r"\1,unanswerable", task.read_text()))
+    harness.study(**pets_study | {"task": task}, controls=0, output=tmp_path / "out")
+    counts, before = (
+        Run.open(f).manifest.study.fitted_on for f in (tmp_path / "out", studied.folder)
+    )
+    assert (counts.abstained, counts.answered) == (before.abstained * 3 // 4, before.answered)

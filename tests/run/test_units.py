@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from harness.data.sample import Entry
 from harness.engine.hardware import GPU_PACE
 from harness.plugin import Item, Photo
-from harness.run.plan import Load, cut_units
+from harness.run.units import Load, cut_units
 
 
 def entries(photos):

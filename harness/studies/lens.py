@@ -1,7 +1,7 @@
 """Reads each layer's logits, to tell whether the model still sees the answer."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import torch
@@ -10,30 +10,30 @@ from torch import Tensor
 from harness.data.sample import Entry
 from harness.engine.local import Engine
 from harness.requests import Reply
+from harness.studies.found import Vectors
 
 BASELINE, CONDITION = 0, 1
 CLEAN, CORRUPTED = 0, 1
+GOLD_MEASURES = ("yes_margin", "gold_rank")
 
 
-class Seer:
+class Lens:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.first_tokens = cache(self._first_tokens)
 
-    def compare_views(
-        self, entries: Sequence[Entry], replies: Sequence[Sequence[Reply]]
-    ) -> dict[str, Tensor]:
+    def promoted(self, direction: Vectors) -> list[list[int]]:
+        """By layer, the ten tokens whose logits the direction raises most."""
+        return self.engine.lens(torch.tensor(direction)).topk(10).indices.tolist()
+
+    def spell(self, tokens: Sequence[int]) -> list[str]:
+        return [self.engine.adapter.tokenizer.decode([token]) for token in tokens]
+
+    def read_gold(self, entry: Entry, replies: Sequence[Reply]) -> dict[str, Tensor]:
+        return self._gold(entry, self.engine.lens(_states(replies)))
+
+    def compare_views(self, entry: Entry, replies: Sequence[Reply]) -> dict[str, Tensor]:
         """For replies in the order (baseline, condition) × (clean, corrupted)."""
-        return _stacked(self._compare, entries, replies)
-
-    def read_gold(
-        self, entries: Sequence[Entry], replies: Sequence[Sequence[Reply]]
-    ) -> dict[str, Tensor]:
-        return _stacked(
-            lambda entry, seen: self._gold(entry, self.engine.lens(_states(seen))), entries, replies
-        )
-
-    def _compare(self, entry: Entry, replies: Sequence[Reply]) -> dict[str, Tensor]:
         states = _states(replies).unflatten(0, (2, 2))
         logits = self.engine.lens(states)  # [condition, view, layer, vocabulary]
         targets = [reply.tokens[0] for reply in replies[::2]]
@@ -82,12 +82,3 @@ class Seer:
 
 def _states(replies: Sequence[Reply]) -> Tensor:
     return torch.stack([reply.states for reply in replies if reply.states is not None])
-
-
-def _stacked(
-    measure: Callable[[Entry, Sequence[Reply]], dict[str, Tensor]],
-    entries: Sequence[Entry],
-    replies: Sequence[Sequence[Reply]],
-) -> dict[str, Tensor]:
-    rows = [measure(entry, seen) for entry, seen in zip(entries, replies, strict=True)]
-    return {name: torch.stack([row[name] for row in rows]).cpu() for name in rows[0]}

@@ -1,0 +1,98 @@
+"""Describes a run that is about to start: its manifest, its command and its default folder."""
+
+import json
+import platform
+import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import fields
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from harness.data.sample import Sample, digest
+from harness.options import Options
+from harness.plugin import code
+from harness.store.files import slug
+from harness.store.manifest import Manifest, TaskRecord
+
+LIBRARIES = ("vlm-harness", "torch", "transformers", "pillow", "numpy")
+
+
+def describe(
+    kind: str,
+    command: str,
+    model: Mapping[str, Any],
+    sample: Sample,
+    prompts: Mapping[str, str],
+    settings: Mapping[str, Any],
+    plugins: Collection[Any] = (),
+) -> Manifest:
+    tasks = {}
+    for named in sample.tasks:
+        keys = [entry.key for entry in sample.entries if entry.task == named.name]
+        tasks[named.name] = TaskRecord(
+            named.task.name,
+            named.task.caveat,
+            len(keys),
+            digest(sorted(keys)),
+            sample.totals.get(named.name),
+        )
+    return Manifest(
+        kind=kind,
+        command=command,
+        model=as_json(model),
+        tasks=tasks,
+        prompts=prompts,
+        settings=as_json(settings),
+        code={type(plugin).__name__.lower(): code.digest(plugin) for plugin in plugins},
+        versions={"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
+    )
+
+
+def as_json(content: Any) -> Any:
+    """As it will read back. An object, such as a model in memory, becomes its name."""
+    return json.loads(json.dumps(content, default=_name))
+
+
+def default_folder(manifest: Manifest, free: Collection[str], *details: Any) -> Path:
+    """Named after all but its `free` settings, so that the same command finds it again."""
+    identity = [
+        {name: task.digest for name, task in manifest.tasks.items()},
+        [*manifest.tasks, *manifest.prompts.items()],
+        {name: value for name, value in manifest.settings.items() if name not in free},
+        manifest.model,
+        manifest.code,
+        details,
+    ]
+    words = [manifest.kind, manifest.model["name"], "+".join(manifest.tasks)]
+    return Path("reports", f"{slug('-'.join(words))[:80]}-{digest(identity)[:8]}")
+
+
+def command_line(kind: str, options: Options, **named: Any) -> str:
+    """The command that repeats a run, whether it came from a shell or from Python."""
+    defaults = type(options)()
+    changed = {
+        field.name: value
+        for field in fields(options)
+        if (value := getattr(options, field.name)) != getattr(defaults, field.name)
+    }
+    words = ["harness", kind]
+    for name, value in (named | changed).items():
+        if value is not None and name != "output":
+            words += [f"--{name.replace('_', '-')}", _spell(value)]
+    return shlex.join(words)
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, Mapping):
+        spelled = {k: v if isinstance(v, str) else json.dumps(v) for k, v in as_json(value).items()}
+        return ",".join(f"{key}={text}" for key, text in spelled.items())
+    if isinstance(value, list | tuple):
+        return ",".join(map(_spell, value))
+    return str(as_json(value))
+
+
+def _name(thing: Any) -> str:
+    if isinstance(thing, Path):
+        return str(thing)
+    return str(getattr(thing, "name", type(thing).__name__))

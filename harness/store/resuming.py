@@ -1,0 +1,81 @@
+"""Whether a command may go on in a folder that holds a run: to resume it, or to grow it."""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.data.sample import Sample
+from harness.errors import InputError, listing
+from harness.store.manifest import FORMAT_VERSION, MANIFEST, Manifest
+from harness.store.run import Run
+
+COVERED_BY_WEIGHTS = ("device", "revision", "fingerprint")
+
+
+def stored_manifest(
+    folder: Path, wanted: Manifest, sample: Sample, free: Collection[str]
+) -> Manifest | None:
+    """The folder's own, if any. The new run must hold all of it, and change only what is `free`."""
+    if not (folder / MANIFEST).exists():
+        return None
+    stored = Manifest.read(folder)
+    if stored.format_version < FORMAT_VERSION:
+        raise InputError(
+            f"{folder} holds a run of an earlier release, whose replies this one does not reuse. "
+            "`harness report` opens it; to ask again, give another --output."
+        )
+    if stored.kind != wanted.kind:
+        differences = [_change("kind", stored.kind, wanted.kind)]
+    else:
+        differences = [*_changed(stored, wanted, {"limit", *free}), *_lost(folder, stored, sample)]
+    if differences:
+        raise InputError(
+            f"{folder} holds a run with other settings: {'; '.join(differences)}. "
+            "Give another --output, or delete the folder."
+        )
+    return stored
+
+
+def _changed(old: Manifest, new: Manifest, free: Collection[str]) -> Iterator[str]:
+    # Before the model loads, only its name and arguments are known.
+    yield from _differences("model", old.model, new.model, new.model.keys() - COVERED_BY_WEIGHTS)
+    settings = {*old.settings, *new.settings} - set(free)
+    yield from _differences("settings", old.settings, new.settings, settings)
+    yield from _differences("prompts", old.prompts, new.prompts, old.prompts)
+    for name, before, after in (
+        ("the first task", old.tasks, new.tasks),
+        ("the baseline", old.prompts, new.prompts),
+    ):
+        if (first := next(iter(before))) != next(iter(after)):
+            yield _change(name, first, next(iter(after)))
+    for kind, digest in old.code.items():
+        if new.code.get(kind) != digest:
+            yield f"the code of its {kind} plugin has changed"
+
+
+def _lost(folder: Path, stored: Manifest, sample: Sample) -> Iterator[str]:
+    if not (folder / "items.jsonl").exists():
+        return
+    kept, items = {entry.key for entry in sample.entries}, Run(folder, stored).items
+    lost = items[~items["key"].isin(kept)]
+    if names := [f"{task} {id}" for task, id in zip(lost["task"], lost["id"], strict=True)]:
+        yield (
+            "these items are no longer sampled, or their questions, answers or photos have "
+            f"changed: {listing(names, 3)}"
+        )
+
+
+def _differences(
+    name: str, old: Mapping[str, Any], new: Mapping[str, Any], keys: Collection[str]
+) -> Iterator[str]:
+    for key in sorted(keys):
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from _differences(f"{name}.{key}", before, after, before | after)
+        elif before != after:
+            yield _change(f"{name}.{key}", before, after)
+
+
+def _change(name: str, old: object, new: object) -> str:
+    before, after = (t if len(t) <= 70 else f"{t[:34]}…{t[-34:]}" for t in map(repr, (old, new)))
+    return f"{name} was {before} and is now {after}"

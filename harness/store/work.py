@@ -1,0 +1,134 @@
+"""`work/`: every reply that a run ever got, found again by its request.
+
+A unit adds one file of replies, and one of tensors if it read hidden states. Files are only
+added, so a run can resume, grow or change its steering, and ask for nothing twice.
+"""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.json
+from safetensors import SafetensorError, safe_open
+
+from harness.data.sample import digest
+from harness.requests import Failure, Reply
+from harness.store import files
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Key = tuple[str, str]
+"""A request, as the digests of its item and of its variant."""
+
+COLUMNS = pa.schema(
+    {
+        "item": pa.string(),
+        "variant": pa.string(),
+        "response": pa.string(),
+        "confidence": pa.float64(),
+        "truncated": pa.bool_(),
+        "refused": pa.bool_(),
+        "first_token": pa.int32(),
+        "failure": pa.string(),
+    }
+)
+
+
+def read_lines(path: Path, columns: pa.Schema) -> pa.Table:
+    """In one block, since a line must fit in one and a reply may be very long."""
+    return pyarrow.json.read_json(
+        path,
+        pyarrow.json.ReadOptions(block_size=min(path.stat().st_size + 1, 2**26)),
+        pyarrow.json.ParseOptions(explicit_schema=columns, unexpected_field_behavior="ignore"),
+    )
+
+
+@dataclass(frozen=True)
+class Readings:
+    """The tensors that one observer stored, with a row for each item."""
+
+    places: Mapping[str, tuple[Path, int]]
+    """By an item's digest, its file and its row there."""
+
+    def by_file(self, items: Sequence[str]) -> Iterator[tuple[Any, list[int], list[int]]]:
+        """Each open file, its rows of `items`, and their positions in `items`."""
+        wanted = defaultdict(list)
+        for position, item in enumerate(items):
+            path, row = self.places[item]
+            wanted[path].append((row, position))
+        for path, pairs in wanted.items():
+            with safe_open(path, "pt") as file:
+                yield file, [row for row, _ in pairs], [position for _, position in pairs]
+
+    def tensor(self, name: str, items: Sequence[str], *index: int | slice) -> Tensor:
+        """In float32 and in the order of `items`. `index` picks among the axes after the first."""
+        import torch
+
+        whole = torch.empty(0)
+        for file, rows, positions in self.by_file(items):
+            part = file.get_slice(name)[:, *index][rows].float()
+            if not whole.numel():
+                whole = torch.empty(len(items), *part.shape[1:])
+            whole[positions] = part
+        return whole
+
+
+@dataclass(frozen=True)
+class Work:
+    folder: Path
+    """The run's."""
+
+    def replies(self) -> pd.DataFrame:
+        """A row a request, with `COLUMNS`. A reply takes the place of an earlier failure."""
+        tables = [COLUMNS.empty_table()]
+        for path in sorted(self.folder.glob("work/*.jsonl")):
+            with suppress(pa.ArrowInvalid):  # A damaged file counts as absent, and is asked again.
+                tables.append(read_lines(path, COLUMNS))
+        stored: pd.DataFrame = pa.concat_tables(tables).to_pandas(strings_to_categorical=True)
+        stored = stored.sort_values("failure", na_position="first", kind="stable")
+        return stored.drop_duplicates(["item", "variant"])
+
+    def readings(self, observer: str) -> Readings:
+        places = {}
+        for path in sorted(self.folder.glob(f"work/*-{observer}.safetensors")):
+            with suppress(SafetensorError), safe_open(path, "np") as file:
+                items = json.loads(file.metadata()["items"])
+                places |= {item: (path, row) for row, item in enumerate(items)}
+        return Readings(places)
+
+    def add_replies(self, stage: str, results: Mapping[Key, Reply | Failure]) -> None:
+        path = self.folder / "work" / f"{stage}-{digest([list(results)])}.jsonl"
+        files.write_lines(path, (_line(key, result) for key, result in results.items()))
+
+    def add_readings(
+        self, observer: str, items: Sequence[str], tensors: Mapping[str, Tensor]
+    ) -> None:
+        from safetensors.torch import save
+
+        contiguous = {name: tensor.contiguous() for name, tensor in tensors.items()}
+        path = self.folder / "work" / f"{digest([items])}-{observer}.safetensors"
+        files.write_bytes(path, save(contiguous, {"items": json.dumps(items)}))
+
+
+def _line(key: Key, result: Reply | Failure) -> dict[str, Any]:
+    reply = result if isinstance(result, Reply) else Reply("")
+    return {
+        "item": key[0],
+        "variant": key[1],
+        "response": reply.text,
+        "confidence": None if reply.confidence is None else round(reply.confidence, 5),
+        "truncated": reply.truncated,
+        "refused": reply.refused,
+        "first_token": reply.tokens[0] if reply.tokens else None,
+        **({"failure": result.reason} if isinstance(result, Failure) else {}),
+        **({"was_split": True} if reply.was_split else {}),
+    }
