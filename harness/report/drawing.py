@@ -12,7 +12,7 @@ from typing import Any
 
 from matplotlib import style
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -45,20 +45,21 @@ LETTER, LINE = 0.07, 0.16
 """About what a letter and a line of text take."""
 DARK = {"#ffffff": "#15181c", INK.lower(): "#e4e7eb", BLUE.lower(): "#3393d6"}
 """The colours that a dark page replaces. The others stand out on both."""
+DPI = 150
+_RULER = RendererAgg(1, 1, DPI)
 
 
 def render(chart: Chart) -> Drawing:
     with style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure()
-        FigureCanvasAgg(figure)
+        figure = Figure(dpi=DPI)
         rows = [_row(figure, panels, chart.share_y) for panels in chart.rows]
         across = min(max(map(len, rows)), 3 if _widest_label(figure.axes) > 1 else 4)
         _arrange(figure, chart, rows, across, WIDTHS[across])
         wide, pdf = _svg(figure), _saved(figure, "pdf", metadata={"CreationDate": None})
         # A paper and the page set their own titles, but a picture travels alone.
         _arrange(figure, chart, rows, across, WIDTHS[across], chart.title)
-        png = _saved(figure, "png", dpi=150, pil_kwargs={"compress_level": 4})
+        png = _saved(figure, "png", pil_kwargs={"compress_level": 4})
         _arrange(figure, chart, rows, 1, PHONE)
         return Drawing(png, pdf, wide, _svg(figure))
 
@@ -131,7 +132,7 @@ def _wrap_names(axes: Axes, room: float) -> float:
 
 def _widest_label(panels: Sequence[Axes]) -> float:
     labels = [label for axes in panels for label in axes.get_yticklabels()]
-    return max((label.get_window_extent().width / label.figure.dpi for label in labels), default=0)
+    return max((label.get_window_extent(_RULER).width / DPI for label in labels), default=0)
 
 
 def _legend(figure: Figure, width: float) -> float:
@@ -148,10 +149,10 @@ def _legend(figure: Figure, width: float) -> float:
         figure.legends.clear()
         across = math.ceil(len(entries) / lines)
         legend = figure.legend(entries.values(), list(entries), loc="upper left", ncols=across)
-        box = legend.get_window_extent()
-        if box.width / figure.dpi < width - 0.1:
+        box = legend.get_window_extent(_RULER)
+        if box.width / DPI < width - 0.1:
             break
-    return box.height / figure.dpi + 0.08
+    return box.height / DPI + 0.08
 
 
 def _wrapped(text: str, room: float) -> str:

@@ -141,7 +141,7 @@ def test_latex_tables_compile_and_fit_an_article(tmp_path):
     tables = [
         Table(f"wide-{n}", "Wide", "", ["task", "arm", *["change in correct"] * n], lines)
         for n in (1, 3, 4, 5, 12)
-        for lines in [[["vqav2", "cautious, suppressed at layer 21", *[number] * n]] * 30]
+        for lines in [[[f"task {t}", "cautious, suppressed", *[number] * n] for t in range(30)]]
     ]
     tables += [
         Table(
@@ -156,6 +156,12 @@ def test_latex_tables_compile_and_fit_an_article(tmp_path):
     )
     assert sources[4].count("$-$100.0, +100.0") == 12 * 30
     assert compiled(sources, tmp_path) == []
+
+
+def test_each_part_of_a_wide_latex_table_says_what_its_lines_are():
+    lines = [["gqa", Number(alpha), *[Number("100.000")] * 12] for alpha in ("0.5", "1.5")]
+    source = latex.as_latex(Table("t", "T", "", ["task", "α", *"abcdefghijkl"], lines))
+    assert source.count("gqa & 1.5 & 100.000") == source.count("\\begin{table}") == 2
 
 
 def test_the_check_of_width_can_fail(tmp_path, monkeypatch):

@@ -95,6 +95,11 @@ def test_back_returns_to_the_same_place_in_the_report(report, visit):
     page.go_back()
     expect(page.locator("#explorer")).to_be_hidden()
     assert page.evaluate("scrollY") == before > 0
+    page.go_forward()
+    counts(page, "20 of 60")
+    page.get_by_role("link", name="Repeat").click()
+    expect(page.locator("#explorer")).to_be_hidden()
+    expect(page.locator("#repeat")).to_be_in_viewport()
 
 
 def test_search_marks_whole_replies_and_text_stays_text(report, visit):

@@ -15,7 +15,7 @@ from harness.report.content import Document
 from harness_plugins.reporters.examples import examples
 from harness_plugins.reporters.text import columns, numeric, one_line, typeset
 
-WIDTH, GAP, LINES = 345, 8, 40
+WIDTH, GAP, LINES = 345, 7, 36
 """The `article` class's text width and the space between columns, in points; lines in a float."""
 _EM = 8.5  # Points, at \footnotesize.
 _WIDTHS = {
@@ -86,7 +86,8 @@ def as_latex(table: Table) -> str:
         for tabular in _tabulars(part):
             floats.append(
                 f"\\begin{{table}}[htbp]\n{heading}\n\\centering\\footnotesize\\smallskip\n"
-                f"\\setlength{{\\tabcolsep}}{{{GAP // 2}pt}}\n{tabular}\n\\end{{table}}\n"
+                f"\\setlength{{\\tabcolsep}}{{{GAP / 2}pt}}\\renewcommand{{\\arraystretch}}{{1.15}}\n"
+                f"{tabular}\n\\end{{table}}\n"
             )
             heading = f"\\caption{{{escape(table.title)}, continued.}}"
     return "\n".join(floats)
@@ -130,7 +131,9 @@ def _parts(laid: Sequence[Column]) -> Iterator[list[Column]]:
     """As many columns as fit. Each part repeats the first ones, which say what a line is about."""
     keys: list[Column] = []
     for column in laid:
-        if column.align == "r" or sum(c.width for c in [*keys, column]) > 0.55 * WIDTH:
+        names = {str(entries) for entries in zip(*(key.entries for key in keys), strict=True)}
+        is_needed = column.align == "l" or len(names) < len(column.entries)
+        if not is_needed or sum(c.width for c in [*keys, column]) > 0.55 * WIDTH:
             break
         keys.append(column)
     part = list(keys)

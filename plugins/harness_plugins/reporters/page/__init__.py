@@ -55,7 +55,7 @@ def _template(name: str) -> jinja2.Template:
     environment.globals["TABLE_FILES"] = TABLE_FILES
     environment.tests["table"] = lambda block: isinstance(block, Table)
     environment.filters |= {
-        "anchor": lambda title: re.sub(r"\W+", "-", title.lower()),
+        "anchor": lambda title: "section-" + re.sub(r"\W+", "-", title.lower()),
         "bounded": _bounded,
         "numeric": numeric,
         "typeset": typeset,

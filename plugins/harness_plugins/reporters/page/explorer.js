@@ -35,7 +35,7 @@ async function show() {
 
 /** A list that offers no choice is hidden. A value that only the address has still shows. */
 function offer(id, choices, isUseful = choices.length > 1) {
-  const options = new Map([["", "all"], ...choices.map((x) => (Array.isArray(x) ? x : [x, x]))]);
+  const options = new Map([["", id === "disagree" ? "no filter" : "all"], ...choices.map((x) => (Array.isArray(x) ? x : [x, x]))]);
   if (!options.has(view[id])) options.set(view[id], view[id]);
   byId(id).replaceChildren(...[...options].map(([value, text]) => new Option(text, value)));
   byId(id).value = view[id];
@@ -152,3 +152,4 @@ const isWide = matchMedia("(min-width: 52.01rem)");
 addEventListener("hashchange", () => (byId("viewer").close(), show()));
 showCorrections();
 show();
+setTimeout(load, 200, 0); // While the reader reads, so that the first link opens at once.

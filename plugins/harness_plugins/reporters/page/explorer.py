@@ -21,7 +21,7 @@ from harness.report.content import Document, ModelReplies
 from harness.scoring.outcomes import OUTCOMES
 from harness_plugins.reporters.examples import by_cell, reading_order
 
-TEXT_BYTES, BOTH_BYTES = 12_000_000, 20_000_000
+TEXT_BYTES, BOTH_BYTES = 16_000_000, 20_000_000
 """The most that replies take, and replies and photos together. With its figures, a page should
 pass for an attachment of 25 MB."""
 VERDICT = (
@@ -132,12 +132,13 @@ def _zipped(content: dict[str, Any]) -> str:
 
 
 def _photos(document: Document, wanted: Sequence[Any], room: int) -> dict[str, str]:
-    """The models take turns, so that each has its first photos."""
+    """Empty for a photo that is left out. The models take turns, so each has its first photos."""
     runs = [run for model in document.models for run in model.runs]
     stored = {name: photo for run in runs for name, photo in run.thumbnails().items()}
+    # A scored file has no photos at all, but a very large run has only some.
+    wanted = [names for names in wanted if not stored.keys().isdisjoint(names)]
     photos = {}
-    for name in dict.fromkeys(chain(*zip_longest(*wanted))):
-        if name in stored:
-            room -= len(stored[name]) + len(name)
-            photos[name] = stored[name] if room >= 0 else ""
+    for name in dict.fromkeys(filter(None, chain(*zip_longest(*wanted)))):
+        room -= len(photo := stored.get(name, "")) + len(name)
+        photos[name] = photo if room >= 0 else ""
     return photos

@@ -4,9 +4,9 @@ const differ = (one, other) => Boolean(one && other) && one !== other;
 const ruleDiffers = ({ paper_rule, outcome }) =>
   typeof paper_rule === "boolean" && outcome !== "failed" && paper_rule !== (outcome === "abstained");
 const DISAGREEMENTS = [
-  ["judge", "the judge and the detector disagree", (v) => differ(v.judge_outcome, v.detector_outcome)],
-  ["label", "a label overrules the scorer", (v) => differ(v.label, v.judge_outcome ?? v.detector_outcome)],
-  ["paper", "the paper’s keyword rule disagrees", ruleDiffers],
+  ["judge", "judge against detector", (v) => differ(v.judge_outcome, v.detector_outcome)],
+  ["label", "labels against scorer", (v) => differ(v.label, v.judge_outcome ?? v.detector_outcome)],
+  ["paper", "paper’s rule against verdict", ruleDiffers],
 ];
 
 async function unpack(script) {
