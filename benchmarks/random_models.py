@@ -108,13 +108,8 @@ def save(parts, folder, dtype=torch.float32):
 
 
 def phi3v_config(checkpoints):
-    """Without its weights the tower's shape is unknown, so it is given: CLIP ViT-L/14's."""
-
-    class Published(Phi3VCheckpoint):
-        def tower_shape(self):
-            return 24, 4096
-
-    return Published(ModelOptions({"pretrained": str(Path(checkpoints, FOLDERS["phi3v"]))})).config
+    folder = Path(checkpoints, FOLDERS["phi3v"])
+    return Phi3VCheckpoint(ModelOptions({"pretrained": str(folder)})).config
 
 
 def save_named(name, checkpoints, folder, small):

@@ -50,7 +50,7 @@ HARDWARE = together(
         help="float32, bfloat16 or float16. `auto` is the checkpoint's on a GPU, and on a CPU "
         "bfloat16 where the hardware has it.",
     ),
-    option("--device", help="cpu, cuda or cuda:N. A model too large for one GPU takes several."),
+    option("--device", help="cpu, cuda, cuda:N, mps or xpu. A large model takes several GPUs."),
 )
 MODEL = together(
     option("--model", required=True, metavar="NAME", help="As `harness list` shows."),

@@ -28,7 +28,8 @@ def list_plugins() -> None:
 def check(model: str, model_args: dict[str, Any], dtype: str, device: str) -> None:
     """Hold the fast engine against the model's plain forward pass.
 
-    It shows the rendered prompts, and exits with status 1 if a check fails.
+    It shows the rendered prompts, and exits with status 1 if a check fails. On a GPU it also
+    measures how often a reply changes with its batch.
     """
     found = Registry().models[model]
     if not found.has_weights:
@@ -39,12 +40,21 @@ def check(model: str, model_args: dict[str, Any], dtype: str, device: str) -> No
     for placement, prompt in PROMPTS.items():
         click.echo(f"With {placement} placement:\n  {adapter.render(prompt)!r}")
     click.echo(f"In {adapter.model.dtype} on {adapter.model.device}:")
-    failed = []
-    for verdict in Checks(adapter).run():
+    checks, failed = Checks(adapter), []
+    for verdict in checks.run():
         click.echo(f"  {'ok  ' if verdict.passed else 'FAIL'} {verdict.check}: {verdict.detail}")
         failed += [] if verdict.passed else [verdict.check]
     if failed:
         raise HarnessError(f"Failed: {', '.join(failed)}.")
+    if adapter.model.device.type != "cpu":
+        from harness.engine import noise
+
+        seen = noise.measure(checks.engine)
+        click.echo(
+            f"{seen.changed} of {seen.asked} replies change with their batch. "
+            f"With 95% confidence the rate is under {seen.upper_bound:.1%}.\n"
+            f"To allow for it: harness compare --noise {seen.rate:.3f}"
+        )
 
 
 @click.command("lm-eval", context_settings={"ignore_unknown_options": True}, add_help_option=False)

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from harness.data.conditions import Prompt
 from harness.engine.checkpoint import Checkpoint
+from harness.engine.hardware import send
 from harness.errors import InputError
 from harness.plugin import ModelOptions
 
@@ -45,6 +46,16 @@ class Adapter:
     checkpoint_class: ClassVar[type[Checkpoint]] = Checkpoint
     must_share: ClassVar[bool] = True
     """Whether `harness check` fails when the model has to run on the plain path."""
+    host_inputs: ClassVar[tuple[str, ...]] = ()
+    """Sizes that the vision tower only reads. On a GPU each reading would make the host wait."""
+    rope_functions: ClassVar[tuple[str, ...]] = ()
+    """Functions in the model's source files that apply Llama's RoPE. A GPU gets a faster one."""
+
+    def __init_subclass__(cls) -> None:
+        """A subclass that changes how one photo is encoded does not inherit a way around that."""
+        own = vars(cls).keys()
+        if own & {"preprocess", "encode", "vision_outputs"} and "encode_together" not in own:
+            cls.encode_together = Adapter.encode_together  # type: ignore[method-assign]
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
@@ -140,7 +151,7 @@ class Adapter:
         """On the model's device, and pixels in its dtype."""
         device, dtype = self.model.device, self.model.dtype
         return {
-            name: value.to(device, dtype if value.is_floating_point() else None)
+            name: send(value, device, dtype if value.is_floating_point() else None)
             for name, value in inputs.items()
         }
 
@@ -166,8 +177,24 @@ class Adapter:
         features = self.vision_outputs(pixels).pooler_output
         return torch.cat([part.flatten(end_dim=-2) for part in features])
 
-    def vision_outputs(self, pixels: Pixels) -> Any:
-        return self.model.get_image_features(**self.for_model(pixels.tensors), return_dict=True)
+    def encode_together(self, photos: Sequence[Pixels]) -> Tensor:
+        """Each photo's `encode` after the last's. A GPU gains if they pass the tower at once."""
+        return torch.cat([self.encode(pixels) for pixels in photos])
+
+    def vision_outputs(self, pixels: Pixels, **extra: Any) -> Any:
+        moved = {k: v for k, v in pixels.tensors.items() if k not in self.host_inputs}
+        inputs = pixels.tensors | self.for_model(moved) | extra
+        return self.model.get_image_features(**inputs, return_dict=True)
+
+    def joined(self, photos: Sequence[Pixels], dim: int = 0) -> Pixels:
+        """Several photos as one, with the tensors joined on the device where they will be used."""
+        tensors = {}
+        for name in photos[0].tensors:
+            parts = [pixels.tensors[name] for pixels in photos]
+            if name not in self.host_inputs:
+                parts = [self.for_model({name: part})[name] for part in parts]
+            tensors[name] = torch.cat(parts, dim)
+        return Pixels(tensors, "".join(pixels.placeholder for pixels in photos))
 
     def positions(self, ids: Tensor, pixels: Pixels | None) -> Tensor:
         """The decoder's `position_ids` for one prompt `[length]`, as `[..., 1, length]`."""

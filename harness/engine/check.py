@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from harness.data.conditions import Prompt
-from harness.engine import compare, plain, prompts
+from harness.engine import budget, compare, plain, prompts
 from harness.engine.adapter import Adapter
 from harness.engine.local import Engine
 from harness.engine.shared import SharedPath
@@ -82,7 +82,9 @@ class Checks:
             for prompt in (BARE.prompt, *PROMPTS.values())
         ]
         requests += [replace(BARE, steer=self._steer(alpha)) for alpha in (-0.5, 0.5)]
-        shared = self.engine.shared or SharedPath(self.adapter, self.engine.token_budget)
+        shared = self.engine.shared or SharedPath(
+            self.adapter, budget.affordable_tokens(self.adapter)
+        )
         reason = compare.disagreement(shared, requests)
         if reason and (self.engine.shared or self.adapter.must_share):
             raise CheckError(reason)

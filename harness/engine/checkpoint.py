@@ -1,6 +1,7 @@
 """Loads a checkpoint's parts, each when first needed, so that bad input fails before weights."""
 
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +12,21 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.utils.hub import cached_file, extract_commit_hash
 
-from harness.engine import hardware
+from harness.engine import budget, hardware
+from harness.engine.lora import Lora
 from harness.errors import InputError, listing, unknown
 from harness.plugin import ModelOptions
+
+log = logging.getLogger(__name__)
 
 LOADING_ARGS = ("pretrained", "revision", "trust_remote_code", "processor")
 
 
 class Checkpoint:
-    """A Hub id, a folder, or a model in memory, given as `pretrained`."""
+    """A Hub id, a folder, or a model in memory, given as `pretrained`.
+
+    For a LoRA, `name` is the model that it was trained on.
+    """
 
     model_class: Any = AutoModelForImageTextToText
 
@@ -39,6 +46,10 @@ class Checkpoint:
             "revision": options.args.get("revision"),
             "trust_remote_code": options.args.get("trust_remote_code") is True,
         }
+        with self.explaining_failures():
+            self.lora = None if self.in_memory else Lora.find(self.name, self.hub_args["revision"])
+        if self.lora:
+            self.name, self.hub_args["revision"] = self.lora.base, self.lora.base_revision
 
     @cached_property
     def config(self) -> Any:
@@ -64,20 +75,24 @@ class Checkpoint:
         stored = self.config.dtype or self.config.get_text_config().dtype
         dtype = hardware.choose_dtype(self.options.dtype, device, stored)
         with self.explaining_failures():
-            weight_bytes = self.build_empty().num_parameters() * dtype.itemsize
-            model, report = self.model_class.from_pretrained(
-                self.name,
-                config=self.config,
-                dtype=dtype,
-                device_map=hardware.choose_device_map(weight_bytes, device),
-                use_safetensors=True,
-                output_loading_info=True,
-                **self.hub_args,
-            )
+            parameters = self.build_empty().num_parameters()
+        hardware.check_cpu_is_meant(self.options.device, device, parameters)
+        devices = budget.choose_devices(device, parameters, self.config, dtype)
+        places, precision = ", ".join(map(str, devices)), str(dtype).removeprefix("torch.")
+        log.info("Loading %s in %s on %s", self.title, precision, places)
+        with self.explaining_failures():
+            model, report = self.load_weights(dtype, devices)
+            if self.lora:
+                self.lora.apply(model, report)
         self.check_weights(report)
         if any(weight.device.type != device.type for weight in model.parameters()):
             raise InputError(f"{self.name} does not fit on the GPUs. Use a smaller checkpoint.")
         return model
+
+    @property
+    def title(self) -> str:
+        """What the user named."""
+        return self.lora.name if self.lora else self.name
 
     @property
     def revision(self) -> str | None:
@@ -89,8 +104,24 @@ class Checkpoint:
     def load_config(self) -> Any:
         return AutoConfig.from_pretrained(self.name, **self.hub_args)
 
+    def load_weights(self, dtype: torch.dtype, devices: Sequence[torch.device]) -> Any:
+        """The model, and transformers' report of the weights that were missing or unused."""
+        return self.model_class.from_pretrained(
+            self.name,
+            config=self.config,
+            dtype=dtype,
+            device_map="balanced" if len(devices) > 1 else devices[0],
+            use_safetensors=True,
+            use_kernels=False,  # On a GPU transformers would fetch code from the Hub, and run it.
+            output_loading_info=True,
+            **self.hub_args,
+        )
+
     def load_processor(self) -> Any:
-        processor = AutoProcessor.from_pretrained(self.name, **self.hub_args)
+        name, hub_args = self.name, self.hub_args
+        if self.lora and self.lora.has_processor:
+            name, hub_args = self.lora.name, hub_args | {"revision": self.lora.revision}
+        processor = AutoProcessor.from_pretrained(name, **hub_args)
         if not hasattr(processor, "image_processor"):
             raise InputError(f"{self.name} takes no images. Name an image-text model.")
         if self.settings:
@@ -123,6 +154,11 @@ class Checkpoint:
     def explaining_failures(self) -> Iterator[None]:
         try:
             yield
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                f"The GPU ran out of memory while {self.name} loaded. Stop what else is using it, "
+                "or use a smaller checkpoint."
+            ) from error
         except (OSError, ValueError, SafetensorError) as error:
             cause = str(error).strip().partition("\n")[0]
             fix = (

@@ -10,12 +10,14 @@ from torch import Tensor
 
 from harness.data.conditions import Prompt
 from harness.engine import plain
-from harness.engine.adapter import Adapter
 from harness.engine.shared import SharedPath
+from harness.engine.token_samples import TokenSamples
+from harness.errors import HarnessError
 from harness.requests import Reply, Request
 
 # The largest relative error in a layer's state that rounding explains.
 TOLERANCES = {torch.float32: 1e-3, torch.float16: 0.02, torch.bfloat16: 0.08}
+INNER_TOKENS = 2.5  # Times that, for tokens inside the prompt: no outlier channels dilute theirs.
 
 
 def probe_photo(width: int, height: int) -> Callable[[], Image.Image]:
@@ -24,23 +26,42 @@ def probe_photo(width: int, height: int) -> Callable[[], Image.Image]:
     return partial(Image.fromarray(patches).resize, (width, height), Image.Resampling.BICUBIC)
 
 
-def quick_requests() -> list[Request]:
-    photo = probe_photo(256, 64)  # Narrow, so that tiling processors make few tiles.
-    questions = ("What is it?", "What is the colour of the patch on the left?")
-    return [Request(photo, Prompt(question), 3, keep_states=True) for question in questions]
+def quick_disagreement(shared: SharedPath) -> str | None:
+    """For the start of every run: two photos, and a third request that shares a prefix."""
+    # Long and narrow, so that processors make several tiles, but few.
+    wide, tall = probe_photo(700, 180), probe_photo(150, 600)
+    short, long = Prompt("What is it?"), Prompt("What is the colour of the patch on the left?")
+    requests = [Request(photo, short, 3, keep_states=True) for photo in (wide, tall)]
+    return disagreement(shared, requests, beside=[Request(wide, long, 3)])
 
 
-def disagreement(shared: SharedPath, requests: Sequence[Request]) -> str | None:
-    """Why the shared path cannot stand in for the plain one on these requests, if it cannot."""
+def disagreement(
+    shared: SharedPath, requests: Sequence[Request], beside: Sequence[Request] = ()
+) -> str | None:
+    """Why the shared path cannot stand in for the plain one on `requests`, if it cannot."""
+    adapter = shared.adapter
+    tolerance, expected = TOLERANCES[adapter.model.dtype], []
     try:
-        replies = shared.answer(requests)
+        samples = TokenSamples(adapter)
+        for request in requests:
+            inputs = plain.inputs_of(adapter, request)
+            with samples.taken_from(inputs["input_ids"][0]):
+                expected.append(plain.generate(adapter, inputs, request))
+        with samples.looked_for():
+            replies = shared.answer([*requests, *beside])
     except torch.OutOfMemoryError:
-        raise
+        raise HarnessError(
+            "The GPU has room for the weights, but not for one photo. Stop what else is using it, "
+            "or use a smaller checkpoint or fewer tiles."
+        ) from None
     except Exception as error:  # A model that the engine cannot drive may fail in any way.
         return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-    for request, reply in zip(requests, replies, strict=True):
-        if reason := _difference(shared.adapter, request, reply):
+    for reply, (plain_reply, logits) in zip(replies, expected, strict=False):
+        if reason := _difference(reply, plain_reply, logits, tolerance):
             return reason
+    errors = samples.errors()
+    if not errors.max() <= INNER_TOKENS * tolerance:
+        return f"the prompt's tokens differ by {errors.max():.2%} at layer {int(errors.argmax())}"
     return None
 
 
@@ -52,9 +73,7 @@ def relative_error(actual: Tensor | None, expected: Tensor | None) -> Tensor:
     return error
 
 
-def _difference(adapter: Adapter, request: Request, reply: Reply) -> str | None:
-    tolerance = TOLERANCES[adapter.model.dtype]
-    expected, logits = plain.answer_with_logits(adapter, request)
+def _difference(reply: Reply, expected: Reply, logits: Tensor, tolerance: float) -> str | None:
     error = relative_error(reply.states, expected.states)
     if not error.max() <= tolerance:
         return f"states differ by {error.max():.2%} at layer {int(error.argmax())}"

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import psutil
 import torch
+from torch import Tensor
 
 from harness.errors import InputError, unknown
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 ALIASES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 GIB = 2**30
+LARGE_MODEL = 3e9
+"""Parameters past which a CPU needs hours for a run, so `auto` does not choose it."""
 
 
 @dataclass(frozen=True)
@@ -38,20 +41,45 @@ def pace_of(device: torch.device) -> Pace:
 
 
 def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+    """`auto` is torch's accelerator, of whichever make, and the CPU where it finds none."""
+    found = torch.accelerator.current_accelerator(check_available=True)
     try:
-        device = torch.device(name)
+        device = (found or torch.device("cpu")) if name == "auto" else torch.device(name)
     except RuntimeError:
-        raise unknown("device", name, ["auto", "cpu", "cuda", "cuda:0"]) from None
-    if device.type not in ("cpu", "cuda"):
-        raise InputError(f"The device {name} is not supported. Use --device cpu or cuda.")
-    if device.type == "cuda":
-        if device.index is None and "LOCAL_RANK" in os.environ:
-            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        if (device.index or 0) >= torch.cuda.device_count():
-            raise InputError(f"torch finds no GPU {device}. Use --device cpu, or fewer ranks.")
+        raise unknown("device", name, ["auto", "cpu", "cuda", "cuda:0", "mps", "xpu"]) from None
+    if device.type == "cpu":
+        return device
+    if found is None or found.type != device.type:
+        raise InputError(f"torch finds no GPU {device}: {_what_torch_has()} Or use --device cpu.")
+    if device.index is None and "LOCAL_RANK" in os.environ:
+        device = torch.device(device.type, int(os.environ["LOCAL_RANK"]))
+    if (device.index or 0) >= (count := torch.accelerator.device_count()):
+        raise InputError(f"torch finds no GPU {device}, only {count}. Use another, or fewer ranks.")
+    if device.index is not None and count > 1:
+        torch.accelerator.set_device_index(device)  # Or every rank would also take memory on GPU 0.
     return device
+
+
+def check_cpu_is_meant(name: str, device: torch.device, parameters: int) -> None:
+    if name == "auto" and device.type == "cpu" and parameters > LARGE_MODEL:
+        raise InputError(
+            f"The model has {parameters / 1e9:.1f} billion parameters, and there is no GPU for it: "
+            f"{_what_torch_has()} To run it on the CPU, which takes hours, give --device cpu."
+        )
+
+
+def _what_torch_has() -> str:
+    built_for = torch.accelerator.current_accelerator()
+    if built_for is None:
+        return (
+            f"torch {torch.__version__} is built for the CPU alone. Install a build for your GPU."
+        )
+    if torch.accelerator.is_available():
+        return f"this machine's is called {built_for.type}. Use --device {built_for.type}."
+    return (
+        f"torch {torch.__version__} is built for {built_for.type}, and finds no such device with a "
+        "driver that is new enough. Update the driver, or install a build that suits it."
+    )
 
 
 def choose_dtype(name: str, device: torch.device, stored: torch.dtype | None) -> torch.dtype:
@@ -60,9 +88,11 @@ def choose_dtype(name: str, device: torch.device, stored: torch.dtype | None) ->
         return DTYPES[name]
     if name != "auto":
         raise unknown("dtype", name, ["auto", *DTYPES])
-    if device.type == "cuda":
-        return stored or torch.float32
-    return torch.bfloat16 if cpu_has_bf16() else torch.float32
+    if device.type == "cpu":
+        return torch.bfloat16 if cpu_has_bf16() else torch.float32
+    if stored == torch.bfloat16 and not gpu_has_bf16(device):
+        return torch.float16
+    return stored or torch.float32
 
 
 def cpu_has_bf16() -> bool:
@@ -71,33 +101,28 @@ def cpu_has_bf16() -> bool:
     return any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 
+def gpu_has_bf16(device: torch.device) -> bool:
+    """Whether in hardware. A T4 or V100 emulates it, and then has no fast attention kernel."""
+    if device.type == "mps":  # Apple's backend has no such query, and always has the dtype.
+        return True
+    return bool(torch.get_device_module(device).is_bf16_supported(including_emulation=False))
+
+
 def free_bytes(device: torch.device) -> int:
+    """With what torch has taken from the driver and is not using."""
     if device.type == "cpu":
         return int(psutil.virtual_memory().available)
-    unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return torch.cuda.mem_get_info(device)[0] + unused
-
-
-def choose_device_map(weight_bytes: int, device: torch.device) -> str:
-    """One device where the model fits on it, and otherwise all GPUs."""
-    needed = weight_bytes * 1.1
-    free = free_bytes(device)
-    if needed <= free:
-        return str(device)
-    if device.type == "cuda" and device.index is None:
-        free = sum(free_bytes(torch.device("cuda", i)) for i in range(torch.cuda.device_count()))
-        if needed <= free:
-            return "auto"
-    raise InputError(
-        f"The model needs about {needed / GIB:.1f} GiB, and {device} has {free / GIB:.1f} GiB "
-        "free. Use a smaller checkpoint, a larger machine, or 16 bits if it has 32."
+    gpu = torch.accelerator
+    return (
+        gpu.get_memory_info(device)[0] + gpu.memory_reserved(device) - gpu.memory_allocated(device)
     )
 
 
-def choose_token_budget(device: torch.device, cache_bytes_a_token: int) -> int:
-    """How many tokens' keys and values to hold at once.
+def send(tensor: Tensor, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """Like `to`, which makes the host wait for all the work that the GPU has queued.
 
-    It is a power of two, so that small changes in free memory do not change a run's batches.
+    A copy from pinned memory joins the queue instead. Apple's backend cannot pin.
     """
-    affordable = max(free_bytes(device) // 3 // cache_bytes_a_token, 1024)
-    return min(1 << (affordable.bit_length() - 1), 2**15 if device.type == "cpu" else 2**18)
+    if not tensor.is_cpu or device.type in ("cpu", "mps"):
+        return tensor.to(device, dtype)
+    return tensor.contiguous().pin_memory().to(device, dtype, non_blocking=True)

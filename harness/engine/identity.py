@@ -33,7 +33,7 @@ def describe(adapter: Adapter) -> dict[str, Any]:
     ]
     processing = [adapter.render(Prompt("?")), adapter.processor.image_processor.to_dict()]
     return {
-        "pretrained": adapter.checkpoint.name,
+        "pretrained": adapter.checkpoint.title,
         "revision": adapter.checkpoint.revision,
         "dtype": str(model.dtype).removeprefix("torch."),
         "device": model.device.type,

@@ -25,9 +25,12 @@ def answer(adapter: Adapter, request: Request) -> Reply:
 
 def answer_with_logits(adapter: Adapter, request: Request) -> tuple[Reply, Tensor]:
     """The reply, and the logits `[steps, vocabulary]` that chose it."""
+    return generate(adapter, inputs_of(adapter, request), request)
+
+
+def inputs_of(adapter: Adapter, request: Request) -> Any:
     images = [request.image()] if request.image else []
-    inputs = adapter.inputs(images, prompts.render(adapter, request.prompt, len(images)))
-    return generate(adapter, inputs, request)
+    return adapter.inputs(images, prompts.render(adapter, request.prompt, len(images)))
 
 
 @torch.inference_mode()

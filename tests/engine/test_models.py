@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from harness.data.conditions import Prompt
-from harness.engine import hardware, identity, plain
+from harness.engine import identity, plain
 from harness.engine.adapter import Adapter
 from harness.engine.check import Checks
 from harness.engine.local import Engine
@@ -203,14 +203,3 @@ def test_a_fingerprint_survives_a_change_of_dtype_and_not_of_weights(checkpoint)
 
     assert fingerprint("idefics3", "float32") == fingerprint("idefics3", "bfloat16")
     assert fingerprint("idefics3", "float32") != fingerprint("planted", "float32")
-
-
-def test_a_model_spreads_over_gpus_or_is_refused(monkeypatch):
-    monkeypatch.setattr(hardware, "free_bytes", lambda _: 10 * hardware.GIB)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    gpu = torch.device("cuda")
-    assert hardware.choose_device_map(8 * hardware.GIB, gpu) == "cuda"
-    assert hardware.choose_device_map(16 * hardware.GIB, gpu) == "auto"
-    for device in (gpu, torch.device("cpu")):
-        with pytest.raises(InputError, match=r"needs about 33\.0 GiB"):
-            hardware.choose_device_map(30 * hardware.GIB, device)

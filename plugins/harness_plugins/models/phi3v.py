@@ -26,6 +26,7 @@ REMOTE_ONLY = (
     "embd_layer",
     "img_processor",
 )
+PUBLISHED_TOWER = {"tower_depth": 24, "tower_mlp_width": 4096}  # CLIP ViT-L/14
 TOWER_MLP = re.compile(r"vision_model\.encoder\.layers\.\d+\.mlp\.fc1\.bias$")
 
 
@@ -37,9 +38,12 @@ class Phi3VCheckpoint(Checkpoint):
         if published.get("model_type") != "phi3_v":
             raise InputError(f"{self.name} is not a Phi-3-Vision checkpoint. Try --model hf.")
         decoder = {key: value for key, value in published.items() if key not in REMOTE_ONLY}
-        depth, mlp_width = self.tower_shape()
-        decoder |= {"tower_depth": depth, "tower_mlp_width": mlp_width, "image_token_id": -1}
-        return Phi3Config(**decoder)
+        return Phi3Config(**decoder | PUBLISHED_TOWER | {"image_token_id": -1})
+
+    def load_weights(self, dtype: torch.dtype, devices: Sequence[torch.device]) -> Any:
+        """The size check has gone by the published tower, so that no shard came before it."""
+        self.config.tower_depth, self.config.tower_mlp_width = self.tower_shape()
+        return super().load_weights(dtype, devices)
 
     def load_processor(self) -> Processor:
         self.check_settings({"num_crops": int})
@@ -83,6 +87,8 @@ class Phi3VCheckpoint(Checkpoint):
 class Phi3V(Adapter):
     pretrained = "microsoft/Phi-3-vision-128k-instruct"
     checkpoint_class = Phi3VCheckpoint
+    host_inputs = ("tile_grid",)
+    rope_functions = ("apply_rotary_pos_emb",)
 
     @property
     def stop_tokens(self) -> list[int]:
