@@ -117,7 +117,8 @@ def draw(tasks: Sequence[NamedTask], limit: int | Literal["all"] | None, seed: i
         refuse_repeats(f"item of {named.name}", [item.id for item in drawn])
         chosen += [(named.name, item) for item in drawn]
     distinct = list(dict.fromkeys(item.photo for _, item in chosen))
-    side = 256 if len(distinct) <= 1000 else 128
+    # As large as lets the page hold them all, but never too small to judge a reply by.
+    side = min(640, max(256, int(11_000 / max(len(distinct), 1) ** 0.5)))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = pool.map(partial(_inspect, side), distinct, range(len(distinct)))
         inspected = dict(zip(distinct, results, strict=True))
