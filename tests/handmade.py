@@ -12,17 +12,20 @@ from harness.plugin.registry import Registry
 from harness.report.blocks import Finding, Number, Section, Selection, Summary, Table
 from harness.report.chart import INK, Chart, Panel
 from harness.report.content import Document, ModelReplies
+from harness.store.manifest import Manifest
 
 MARKUP = r"</script><img src=x onerror=alert(1)> **b** [a](b) | $\frac$ 50% #_^~&{}"
 REFUSAL = "Not visible."
 SHORT, CAUTIOUS = Cell("short"), Cell("cautious")
 RANDOM, SWEPT = Cell("cautious", "random", 3, -1.0), Cell("cautious", "layer_sweep", 0, -0.5)
 LABELS = {SHORT: "short", CAUTIOUS: "cautious", RANDOM: "random directions", SWEPT: "layer 0"}
-MANIFEST = SimpleNamespace(
+MANIFEST = Manifest(
+    kind="study",
     command="harness study --model a",
-    prompts={"short": "{question}\nOne word."},
     model={"name": "a", "args": {"tiles": 1}},
-    **{name: {} for name in ("settings", "engine", "versions")},
+    tasks={},
+    prompts={"short": "{question}\nOne word."},
+    settings={},
 )
 
 

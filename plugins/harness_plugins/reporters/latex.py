@@ -86,8 +86,8 @@ def as_latex(table: Table) -> str:
         for tabular in _tabulars(part):
             floats.append(
                 f"\\begin{{table}}[htbp]\n{heading}\n\\centering\\footnotesize\\smallskip\n"
-                f"\\setlength{{\\tabcolsep}}{{{GAP / 2}pt}}\\renewcommand{{\\arraystretch}}{{1.15}}\n"
-                f"{tabular}\n\\end{{table}}\n"
+                f"\\setlength{{\\tabcolsep}}{{{GAP / 2}pt}}\n"
+                f"\\renewcommand{{\\arraystretch}}{{1.15}}\n{tabular}\n\\end{{table}}\n"
             )
             heading = f"\\caption{{{escape(table.title)}, continued.}}"
     return "\n".join(floats)
