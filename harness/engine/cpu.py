@@ -5,12 +5,10 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from transformers import activations
 
-from harness.engine import linear, memory
-from harness.engine.tower import TOWER
+from harness.engine import linear, memory, tower
 
 
 class Kernels:
@@ -18,7 +16,7 @@ class Kernels:
 
     def __init__(self, model: nn.Module, decoder: Any) -> None:
         self.model = model
-        self.forwards: dict[nn.Module, Callable[[Tensor], Tensor]] = {}
+        self.forwards: dict[nn.Module, Callable[..., Tensor]] = {}
         self.towers: list[Any] = []
         weights = list(model.parameters())
         if not weights[0].is_cpu:
@@ -32,7 +30,9 @@ class Kernels:
         ]
         for module in model.modules():
             if type(module) is nn.Conv2d and module.kernel_size == module.stride:
-                self.forwards[module] = partial(_patches_in_rows, module)
+                self.forwards[module] = partial(tower.patches_in_rows, module)
+            if _is_encoder_layer(module):
+                self.forwards[module] = partial(tower.image_by_image, module.forward)
             if type(module) in (nn.SiLU, activations.SiLUActivation):
                 self.forwards[module] = _silu
         if linear.has_onednn(weights[0].dtype):
@@ -46,7 +46,7 @@ class Kernels:
                 if only in (None, module):
                     undo.enter_context(_setting(module, "forward", forward))
             for config in self.towers:
-                undo.enter_context(_setting(config, "_attn_implementation_internal", TOWER))
+                undo.enter_context(_setting(config, "_attn_implementation_internal", tower.TOWER))
             yield
         if self._packed() > packed:
             memory.return_mapped_weights(self.model)
@@ -54,11 +54,6 @@ class Kernels:
     def _packed(self) -> int:
         layers = (f for f in self.forwards.values() if isinstance(f, linear.Linear))
         return sum(layer.weight.is_mkldnn for layer in layers)
-
-
-def _patches_in_rows(convolution: nn.Conv2d, pixels: Tensor) -> Tensor:
-    """Otherwise a tower's residual stream stays transposed, and every layer copies it twice."""
-    return nn.Conv2d.forward(convolution, pixels).contiguous(memory_format=torch.channels_last)
 
 
 def _silu(inputs: Tensor) -> Tensor:
@@ -77,6 +72,13 @@ def _setting(owner: object, name: str, value: object) -> Iterator[None]:
     finally:
         del attributes[name]
         attributes.update(before)
+
+
+def _is_encoder_layer(module: nn.Module) -> bool:
+    """CLIP's, or one of its many copies. They take and give a tensor `[images, patches, width]`."""
+    parts = {name for name, _ in module.named_children()}
+    is_from_transformers = type(module).__module__.startswith("transformers.")
+    return is_from_transformers and parts == {"self_attn", "layer_norm1", "mlp", "layer_norm2"}
 
 
 def _is_sdpa_leaf(config: Any) -> bool:

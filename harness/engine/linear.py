@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -16,30 +17,28 @@ FUSABLE_ACTIVATIONS: dict[type, tuple[str, str]] = {
     activations.GELUActivation: ("gelu", "none"),
     activations.SiLUActivation: ("swish", ""),
 }
-FEW_ROWS = 256
-PACK_AFTER = 24  # By then, calls on few rows have lost the time that packing takes.
+PACK_AFTER = 8  # Calls, which by then have lost about the time that packing takes.
 
 
 class Linear:
     """A layer's `forward`.
 
-    oneDNN rearranges the weight in every call, which matters beside a few rows' arithmetic. So a
-    layer that is often called on few rows keeps a rearranged ("packed") copy, if memory allows.
-    The bits are the same either way.
+    oneDNN rearranges the weight in every call. So a layer that is called often keeps a rearranged
+    ("packed") copy, if memory allows. The bits are the same either way.
     """
 
     def __init__(self, layer: nn.Linear, activation: tuple[str, str], may_pack: bool) -> None:
         self.weight, self.bias = layer.weight, layer.bias
         self.activation, self.may_pack = activation, may_pack
-        self.small_calls = 0
+        self.calls = 0
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        rows = inputs.numel() // inputs.shape[-1]
-        if rows == 1 and inputs.dtype == torch.float32:  # One row has a kernel of its own.
+        is_one_row = inputs.numel() == inputs.shape[-1]
+        if is_one_row and inputs.dtype == torch.float32:  # It would get a kernel of its own.
             return self(torch.stack([inputs, inputs]))[0]
-        self.small_calls += rows < FEW_ROWS
-        if self.small_calls == PACK_AFTER and self.may_pack and not self.weight.is_mkldnn:
-            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.detach(), FEW_ROWS)
+        self.calls += 1
+        if self.calls == PACK_AFTER and self.may_pack:
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.detach(), 256)
         return product(inputs, self.weight, self.bias, *self.activation)
 
 
@@ -71,6 +70,7 @@ def forwards(model: nn.Module) -> dict[nn.Module, Callable[[Tensor], Tensor]]:
     return found
 
 
+@cache
 def has_onednn(dtype: torch.dtype) -> bool:
     is_native = dtype == torch.float32 or (dtype == torch.bfloat16 and cpu_has_bf16())
     on_x86 = platform.machine() in ("x86_64", "AMD64")
