@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import pandas as pd
 import pyarrow as pa
-import pyarrow.json
 from safetensors import SafetensorError, safe_open
 
 from harness.data.sample import digest
@@ -44,12 +44,12 @@ COLUMNS = pa.schema(
 
 
 def read_lines(path: Path, columns: pa.Schema) -> pa.Table:
-    """In one block, since a line must fit in one and a reply may be very long."""
-    return pyarrow.json.read_json(
-        path,
-        pyarrow.json.ReadOptions(block_size=min(path.stat().st_size + 1, 2**26)),
-        pyarrow.json.ParseOptions(explicit_schema=columns, unexpected_field_behavior="ignore"),
-    )
+    """Not by pyarrow's own reader, which refuses a line of a megabyte."""
+    tables, decode = [columns.empty_table()], msgspec.json.Decoder(dict).decode_lines
+    with path.open("rb") as file:
+        while lines := file.readlines(2**20):
+            tables.append(pa.Table.from_pylist(decode(b"".join(lines)), columns))
+    return pa.concat_tables(tables)
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Work:
         """A row a request, with `COLUMNS`. A reply takes the place of an earlier failure."""
         tables = [COLUMNS.empty_table()]
         for path in sorted(self.folder.glob("work/*.jsonl")):
-            with suppress(pa.ArrowInvalid):  # A damaged file counts as absent, and is asked again.
+            with suppress(msgspec.DecodeError, pa.ArrowException):  # What it held is asked again.
                 tables.append(read_lines(path, COLUMNS))
         stored: pd.DataFrame = pa.concat_tables(tables).to_pandas(strings_to_categorical=True)
         stored = stored.sort_values("failure", na_position="first", kind="stable")

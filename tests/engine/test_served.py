@@ -42,7 +42,7 @@ class Stub(BaseHTTPRequestHandler):
         time.sleep(1 if question == "slow" and not server.is_mended else 0.02)
         status, reply = {
             "empty": completion(None),
-            "huge": completion("Yes. " + "It is there. " * 80_000),
+            "huge": completion("Yes. " + " ".join(f"Dog {n}." for n in range(100_000))),
             "half": completion("Yes \ud83d"),
             "refusal": completion(None, refusal="Against policy."),
             "filtered": completion("", finish="content_filter"),
@@ -98,15 +98,20 @@ def test_refusals_abstain_empty_replies_are_invalid_and_429_is_retried(stub):
 
 def test_failed_requests_are_never_scored_and_only_they_are_retried(stub, tmp_path):
     questions = ["broken", "slow", "fine"]
-    with pytest.raises(HarnessError, match="2 requests failed") as failure:
+    with pytest.raises(HarnessError, match="2 of the requests failed.*broken.*slow") as failure:
         stub.evaluate(questions, timeout=0.4, retries=0)
     assert KEY not in str(failure.value)
-    assert not list(tmp_path.rglob("records.jsonl"))
+    [records] = tmp_path.rglob("records.jsonl")
+    assert [line["outcome"] for line in lines(records)] == ["failed", "failed", "correct"]
     stub.is_mended = True
     assert stub.evaluate(questions) == dict.fromkeys(questions, "correct")
     assert stub.seen == {"broken": 2, "slow": 2, "fine": 1}
     files = [path for path in (tmp_path / "reports").rglob("*") if path.is_file()]
     assert not any(KEY.encode() in path.read_bytes() for path in files)
+
+
+def test_a_megabyte_and_half_a_surrogate_pair_are_reported(stub):
+    assert stub.evaluate(["huge", "half"]) == {"huge": "correct", "half": "correct"}
 
 
 def test_concurrency_is_bounded(stub):
