@@ -19,7 +19,7 @@ from harness.run import lookup
 from harness.run.description import command_line
 from harness.run.evaluation import Evaluation, SteeredEvaluation
 from harness.run.experiment import Experiment
-from harness.run.imported import score_files
+from harness.run.imported import Import
 from harness.run.lookup import ConditionLike, TaskLike, several
 from harness.store import folder as store
 from harness.store.direction import Direction
@@ -87,14 +87,16 @@ def study(
 
 
 def score(
-    task: TaskLike | Sequence[TaskLike], answers: str | Path | Sequence[str | Path], **options: Any
+    task: TaskLike | Sequence[TaskLike] | None = None,
+    answers: str | Path | Sequence[str | Path] = (),
+    **options: Any,
 ) -> Result:
-    """Scores all the replies in files made elsewhere. It needs no model and no photos."""
+    """Scores all the replies in files made elsewhere. It needs no model and no photos, and no
+    task where the files hold their questions and gold."""
     settings, registry = _options(Options, options), Registry()
     paths = [Path(path).expanduser() for path in several(answers)]
-    tasks = lookup.find_tasks(task, settings, registry)
-    command = command_line("score", settings, task=task, answers=answers)
-    return score_files(paths, tasks, settings, registry, command)
+    command = command_line("score", settings, task=task or None, answers=answers)
+    return Import(settings, registry, command).run(paths, task)
 
 
 def make_report(

@@ -1,6 +1,7 @@
 """The options that several commands share. Some also take lm-eval's spelling."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import click
@@ -62,15 +63,15 @@ MODEL = together(
     ),
     HARDWARE,
 )
-TASK = together(
-    option(
-        "--task",
-        "--tasks",
-        required=True,
-        multiple=True,
-        metavar="NAME|FILE,...",
-        help="pope, gqa, vqav2, demo, or a CSV, TSV or JSON Lines file.",
-    ),
+_task = partial(
+    option,
+    "--task",
+    "--tasks",
+    multiple=True,
+    metavar="NAME|FILE,...",
+    help="A name from `harness list`, hub:OWNER/NAME, or a table of your own.",
+)
+_SOURCE = together(
     option(
         "--data",
         metavar="PATH",
@@ -83,6 +84,8 @@ TASK = together(
         help="config=, split=, and the columns that hold image=, question=, answer= and choices=.",
     ),
 )
+TASK = together(_task(required=True), _SOURCE)
+OPTIONAL_TASK = together(_task(), _SOURCE)
 OUTPUT = option(
     "--output",
     "--output_path",

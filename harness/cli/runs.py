@@ -77,13 +77,14 @@ def study(**given: Any) -> None:
 
 
 @click.command()
-@options.TASK
+@options.OPTIONAL_TASK
 @option(
     "--answers",
     required=True,
     multiple=True,
     metavar="FILE,...",
-    help="JSON Lines with question_id and text, a submission file, or a records.jsonl.",
+    help="A table of replies, or a result file of lmms-eval, VLMEvalKit or LLaVA. One that holds "
+    "its questions and gold needs no --task.",
 )
 @options.SCORING
 @options.OUTPUT

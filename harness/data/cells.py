@@ -11,8 +11,11 @@ from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
-from harness.data.items import Photo
+from harness.data.items import PANEL, Photo
 from harness.data.rows import Embedded, Row
+
+EMPTY = ("", "nan")
+"""Data sets that went through pandas spell an empty cell the second way."""
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _ENTRY = rf"{_QUOTED}|-?\d+(?:\.\d+)?(?![\d.])"
@@ -50,9 +53,10 @@ def gold(row: Row, column: str) -> tuple[str, ...]:
             answers.append("yes" if value else "no")
         elif not isinstance(value, str | None):
             raise row.error("an answer is not text. Give one string or a list of strings.")
-        elif value and value.strip():
-            answers.append(value.strip())
-    return tuple(answers)
+        else:
+            answers.append((value or "").strip())
+    # One of ten people who left it blank still counts as one of the ten.
+    return tuple(answers if len(answers) == PANEL and any(answers) else filter(None, answers))
 
 
 def lettered_columns(present: Sequence[str]) -> list[str]:
@@ -77,7 +81,7 @@ def choices(row: Row, columns: Sequence[str]) -> tuple[str, ...]:
         texts = ["" if value is None else str(value).strip() for value in values]
     else:
         texts = [row.text(column) for column in columns]
-    while texts and not texts[-1]:  # A gap stays, so that the later letters keep their meaning.
+    while texts and texts[-1] in EMPTY:  # A gap stays, so that later letters keep their meaning.
         texts.pop()
     if len(texts) > len(ascii_uppercase):
         raise row.error("more choices than there are letters. Keep at most 26.")

@@ -65,8 +65,9 @@ class _Table:
             if photo is None:
                 continue
             question = row.need(*self.question).replace("\N{NO-BREAK SPACE}", " ")
-            if self.published and (hint := row.text("hint")):
-                question = f"Hint: {hint}\n{question}"
+            if self.published:
+                hint, question = row.text("hint"), question.replace("<image>", "").strip()
+                question = question if hint in cells.EMPTY else f"Hint: {hint}\n{question}"
             answer = next((name for name in self.answer if name in row.fields), "")
             # Values that differ only in case or spaces are one group, as it was first spelt.
             mine = {

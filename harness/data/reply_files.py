@@ -1,28 +1,21 @@
-"""Replies made elsewhere, matched to a task's questions."""
+"""Replies made elsewhere, with the questions that they answer."""
 
-import logging
-import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.data.items import Item
-from harness.data.json_files import read_objects
-from harness.data.rows import Row
+from harness.data import cells, matching
+from harness.data.columns import MODEL, Columns
+from harness.data.items import Item, Source
+from harness.data.questions import items_of
+from harness.data.rows import MissingColumnError, Row, well_formed
+from harness.data.tables import columns_of, read_table
 from harness.errors import InputError, listing
 
-ID = ("question_id", "questionid", "id")
-REPLY = ("response", "prediction", "text", "answer")
-
-PROBLEMS = {
-    "unknown": "match no question ({}). Give the questions that they answer with --task or --data.",
-    "different": "have a prompt without their question ({}). They answer another file or version "
-    "of the questions; give that one with --task or --data.",
-    "twice": "repeat an earlier one ({}). Keep one answer a question, and score each run alone.",
-}
-
-log = logging.getLogger(__name__)
+NO_REPLY = "Failed to obtain answer via API"
+"""What VLMEvalKit writes in place of a reply."""
+FIX = "Give --answers the replies, or name their column with --task-args reply=COLUMN."
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,112 +28,140 @@ class Answer:
     alpha: float | None = None
     refused: bool = False
     truncated: bool = False
+    failure: str | None = None
+    model: str = ""
+    """As the file names it, if it does."""
+
+    @property
+    def setting(self) -> tuple[object, ...]:
+        return self.condition, self.arm, self.layer, self.alpha
 
 
-def read_answers(paths: Sequence[Path], items: Sequence[Item], task: str) -> list[Answer]:
-    """Every answer to `task` in the files, in their order. One that does not fit is an error."""
-    by_id = {item.id: item for item in items}
-    parts = sorted({item.part for item in by_id.values()} - {""})
-    answers: dict[tuple[object, ...], Answer] = {}
-    for path in paths:
-        rows = _rows(path, task)
-        part = _part(path, rows, by_id, parts)
-        problems = defaultdict(list)
+class ReplyFile:
+    def __init__(self, path: Path, source: Source) -> None:
+        self.path, self.source, self.columns = path, source, Columns(source.args)
+        wanted = self.columns.names("reply")
+        if "reply" not in self.columns.named:
+            wanted += ("answer",)  # as in VQA's submissions
+        try:
+            self.rows = read_table(path, [wanted], source.sheet)
+        except MissingColumnError as error:
+            raise InputError(f"{error} That is not an answer file. {FIX}") from None
+        if not self.rows:
+            raise InputError(f"{path} holds no answers. Check --answers.")
+        self.present = columns_of(self.rows)
+        self.candidates = [name for name in wanted if name in self.present]
+        self.is_records = {"task", "arm"} <= set(self.present)
+        self.ids = ("question_id", "questionid", *self.columns.names("id", published=True))
+        if "id" in self.columns.named:
+            self.ids = (self.columns.named["id"], *self.ids)
+
+    def answers_to(self, task: str, items: Sequence[Item]) -> list[Answer]:
+        """In the file's order. One that does not fit is an error."""
+        rows = [row for row in self.rows if not self.is_records or row.text("task") == task]
+        if not rows:
+            tasks = sorted({row.text("task") for row in self.rows})
+            raise InputError(f"{self.path} answers {listing(tasks)}, not {task}. Change --task.")
+        pairs = [
+            pair
+            for series in self._series(rows)
+            for pair in zip(series, matching.match(series, items, self.ids), strict=True)
+        ]
+        return self._answers(pairs, self._reply_column(pairs))
+
+    def own_answers(self) -> list[Answer]:
+        """To the questions and gold that the file holds."""
+        column = self.candidates[0]
+        golds = set(self.columns.find("answer", self.present, published=True)) - {column}
+        if column == "answer" and not golds - {"label"} and "reply" not in self.columns.named:
+            raise InputError(f"{self.path} has no reply beside 'answer'. Add --task. Or: {FIX}")
+        args = {**self.source.args, "reply": column}
+        if not self.columns.find("question", self.present):
+            if not golds or "prompt" not in self.present:
+                raise InputError(f"{self.path} lacks its questions or gold. Give them with --task.")
+            args.setdefault("question", "prompt")
+        if self.is_records:
+            raise InputError(f"{self.path} lacks its gold. Add --task, or use `harness report`.")
+        source = replace(self.source, args=args)
+        pairs = [
+            pair
+            for series in self._series(self.rows)
+            for pair in zip(series, items_of(series, source, published=True), strict=True)
+        ]
+        return self._answers(pairs, column)
+
+    def _series(self, rows: Sequence[Row]) -> Iterator[list[Row]]:
+        """The rows of each model under each condition, which answer a question once."""
+        names = [name for name in (*MODEL, "condition") if name in self.present]
+        series = defaultdict(list)
         for row in rows:
-            id = row.need(*ID)
-            item = by_id.get(id) or by_id.get(f"{part}-{id}")
-            if item is None or not _fits(row, item):
-                problems["different" if item else "unknown"].append(id)
-                continue
-            answer = _answer(row, item)
-            key = (item.id, answer.condition, answer.arm, answer.layer, answer.alpha)
-            if answers.setdefault(key, answer) is not answer:
-                problems["twice"].append(id)
-        if problems:
-            raise InputError(f"{path}: {_describe(problems, len(rows))}")
-    if missing := len(by_id) - len({answer.item.id for answer in answers.values()}):
-        counts = f"{missing:,} of {len(by_id):,}"
-        log.warning("%s questions of %s have no answer and are not scored.", counts, task)
-    return list(answers.values())
+            series[tuple(row.text(name) for name in names)].append(row)
+        return iter(series.values())
+
+    def _reply_column(self, pairs: Sequence[tuple[Row, Item]]) -> str:
+        """`text` and `answer` are also what question files call the question and the gold."""
+        for column in self.candidates:
+            if "reply" in self.columns.named or column not in ("text", "answer"):
+                return column
+            if column == "text" and not all(
+                r.text("text").startswith(i.question) for r, i in pairs
+            ):
+                return column
+            if column == "answer" and not self._repeats_gold(pairs):
+                return column
+        raise InputError(
+            f"{self.path} is not an answer file: {column!r} holds the task's own "
+            f"{'questions' if column == 'text' else 'gold'}. It has {listing(self.present)}. {FIX}"
+        )
+
+    def _repeats_gold(self, pairs: Sequence[tuple[Row, Item]]) -> bool:
+        """A submission, which is ids and answers alone, may be right throughout."""
+        if self.source.data and self.path.resolve() == self.source.data.resolve():
+            return True
+        if set(self.present) <= {*self.ids, *MODEL, "image", "condition", "answer"}:
+            return False
+        golds = [(cells.gold(row, "answer"), item.answers) for row, item in pairs if item.answers]
+        return bool(golds) and all(given and set(given) <= set(gold) for given, gold in golds)
+
+    def _answers(self, pairs: Sequence[tuple[Row, Item]], column: str) -> list[Answer]:
+        answers = [self._answer(row, item, column) for row, item in pairs]
+        counts = Counter((answer.item.id, answer.model, answer.setting) for answer in answers)
+        if twice := [id for (id, _, _), count in counts.items() if count > 1]:
+            raise InputError(
+                f"{self.path}: {len(twice):,} of {len(answers):,} answers repeat an earlier one "
+                f"({listing(twice, 5)}). Keep one answer a question, and score each run alone."
+            )
+        return answers
+
+    def _answer(self, row: Row, item: Item, column: str) -> Answer:
+        reply = row.value(column)
+        if column not in row.fields:
+            raise row.error(f"not an answer: it has no {column!r}. Remove the row.")
+        if reply is None and not row.text("failure"):
+            raise row.error(f"{column!r} is null. Give the reply, or remove the row if none came.")
+        response = well_formed(reply) if isinstance(reply, str) else row.text(column)
+        model = next((name for key in MODEL if isinstance(name := row.fields.get(key), str)), "")
+        answer = Answer(
+            item,
+            row.text("condition") or "answers",
+            response,
+            failure=response if response.startswith(NO_REPLY) else None,
+            model=model.strip(),
+        )
+        return _as_recorded(answer, row) if self.is_records else answer
 
 
-def _rows(path: Path, task: str) -> list[Row]:
-    """A run's records hold several tasks; other files name none."""
-    rows = list(read_objects(path))
-    if mine := [row for row in rows if not _is_record(row) or row.text("task") == task]:
-        return mine
-    if tasks := sorted({row.text("task") for row in rows}):
-        raise InputError(f"{path} answers {listing(tasks)}, not {task}. Change --task.")
-    raise InputError(f"{path} holds no answers. Check --answers.")
-
-
-def _is_record(row: Row) -> bool:
-    return "task" in row.fields and "arm" in row.fields
-
-
-def _part(path: Path, rows: Sequence[Row], by_id: Mapping[str, Item], parts: Sequence[str]) -> str:
-    """Which of the task's files this one answers, where ids restart in each."""
-    bare = [(id, row) for row in rows if (id := row.need(*ID)) not in by_id]
-    if not bare or not parts:
-        return ""
-
-    def fitting(part: str) -> int:
-        found = ((row, by_id.get(f"{part}-{id}")) for id, row in bare)
-        return sum(item is not None and _fits(row, item) for row, item in found)
-
-    fits = {part: fitting(part) for part in parts}
-    best = [part for part in parts if fits[part] == max(fits.values())]
-    has_prompts = any(_prompt(row) for _, row in bare)
-    if not fits[best[0]] or (has_prompts and len(best) == 1):
-        return best[0]
-    # Ids alone prove nothing: the longest of the task's files holds every id of the others.
-    candidates = best if has_prompts else parts
-    for name in (path.name, path.parent.name, ""):
-        named = [part for part in candidates if part.lower() in name.lower()] or candidates
-        if len(named) == 1:
-            return named[0]
-    raise InputError(
-        f"{path}: ids such as {listing([id for id, _ in bare[:3]])} are ambiguous between "
-        f"{listing(candidates)}. Put one of these in the file's name, or give --data one "
-        "question file."
-    )
-
-
-def _prompt(row: Row) -> str:
-    prompt = row.fields.get("prompt") or row.fields.get("question")
-    return prompt if isinstance(prompt, str) else ""
-
-
-def _fits(row: Row, item: Item) -> bool:
-    prompt = _prompt(row)
-    return not prompt or item.question in prompt or _letters(item.question) in _letters(prompt)
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"\W+", "", text).casefold()
-
-
-def _answer(row: Row, item: Item) -> Answer:
-    field = next((name for name in REPLY if name in row.fields), None)
-    # A question file given by mistake has the same keys, with the question as its text.
-    if field is None or (row.text(field) == item.question and "label" in row.fields):
-        raise row.error("not an answer. Give --answers the replies, with question_id and text.")
-    if row.fields[field] is None:
-        raise row.error(f"{field!r} is null. Give the reply, or remove the row if there is none.")
-    response, condition = str(row.fields[field]), row.text("condition") or "answers"
-    if not _is_record(row):
-        return Answer(item, condition, response)
+def _as_recorded(answer: Answer, row: Row) -> Answer:
     layer, alpha = row.text("layer"), row.text("alpha")
     try:
-        steering = int(layer) if layer else None, float(alpha) if alpha else None
+        return replace(
+            answer,
+            arm=row.need("arm"),
+            layer=int(layer) if layer else None,
+            alpha=float(alpha) if alpha else None,
+            refused=row.text("refused").lower() == "true",
+            truncated=row.text("truncated").lower() == "true",
+            failure=row.text("failure") or None,
+        )
     except ValueError:
         raise row.error("'layer' or 'alpha' is not a number. Correct it.") from None
-    refused, truncated = (row.fields.get(name) is True for name in ("refused", "truncated"))
-    return Answer(item, condition, response, row.need("arm"), *steering, refused, truncated)
-
-
-def _describe(problems: Mapping[str, Sequence[str]], total: int) -> str:
-    return " ".join(
-        f"{len(ids):,} of {total:,} answers {PROBLEMS[kind].format(listing(ids, 5))}"
-        for kind, ids in problems.items()
-    )

@@ -67,6 +67,7 @@ class Entry:
             "question": item.question,
             "answers": item.answers,
             "choices": item.choices,
+            "answerable": item.answerable,
             "groups": dict(item.groups),
             "split": self.split,
             "content": self.content,

@@ -33,11 +33,32 @@ def several(given: object) -> list[Any]:
 def find_tasks(
     given: TaskLike | Sequence[TaskLike], options: Options, registry: Registry
 ) -> list[NamedTask]:
-    data, images = (Path(p).expanduser() if p else None for p in (options.data, options.images))
-    source = Source(data, images, options.hub_id, getattr(options, "task_args", {}))
-    tasks = [_find_task(task, source, registry) for task in several(given)]
+    tasks = _find_tasks(given, _source(options), registry)
     refuse_repeats("task", [task.name for task in tasks])
-    known = {key for named in tasks for key in named.task.args}
+    return tasks
+
+
+def tasks_to_score(
+    given: TaskLike | Sequence[TaskLike] | None,
+    answers: Sequence[Path],
+    options: Options,
+    registry: Registry,
+) -> list[NamedTask]:
+    """If none is given, each file of answers is opened as a task."""
+    source = replace(_source(options), needs_photos=False)
+    tasks = _find_tasks(given or answers, source, registry, "reply", "sheet", "id")
+    refuse_repeats("task", [task.name for task in tasks if given])
+    return tasks
+
+
+def _source(options: Options) -> Source:
+    data, images = (Path(p).expanduser() if p else None for p in (options.data, options.images))
+    return Source(data, images, options.hub_id, options.task_args)
+
+
+def _find_tasks(given: object, source: Source, registry: Registry, *keys: str) -> list[NamedTask]:
+    tasks = [_find_task(task, source, registry) for task in several(given)]
+    known = {key for named in tasks for key in (*named.task.args, *keys)}
     for key in source.args.keys() - known:
         if not known:
             raise InputError(f"The task {tasks[0].name} takes no --task-args.")

@@ -53,18 +53,23 @@ class Run:
     @cached_property
     def items(self) -> pd.DataFrame:
         """A row for each line of `items.jsonl`."""
-        later = {"choices": [], "content": "", "key": ""}  # Format 1 lacks these.
+        later = {"choices": [], "answerable": None, "content": "", "key": ""}  # not in format 1
         return pd.DataFrame([later | line for line in self._lines("items.jsonl")])
 
     @cached_property
     def item_objects(self) -> dict[tuple[str, str], Item]:
         """By task and id, as scorers take them. Their photos cannot be read."""
-        columns = ["task", "id", "image", "question", "answers", "groups", "choices"]
         return {
-            (task, id): Item(
-                id, Photo(image, Path()), question, tuple(gold), groups, choices=tuple(choices)
+            (row["task"], row["id"]): Item(
+                row["id"],
+                Photo(row["image"], Path()),
+                row["question"],
+                tuple(row["answers"]),
+                row["groups"],
+                choices=tuple(row["choices"]),
+                answerable=row["answerable"],
             )
-            for task, id, image, question, gold, groups, choices in self.items[columns].to_numpy()
+            for row in self.items.to_dict("records")
         }
 
     def replies(self) -> pd.DataFrame:

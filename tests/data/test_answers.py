@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.data.reply_files import Answer, read_answers
+from harness.data.reply_files import Answer, ReplyFile
 from harness.errors import InputError
 from harness.plugin import Item, Photo, Source
 from harness_tasks import gqa, pope
@@ -33,6 +33,10 @@ def llava(*things):
         | ({"prompt": f"Is there a {thing}?\nBe brief."} if thing else {})
         for number, thing in enumerate(things, 1)
     ]
+
+
+def read_answers(paths, items, task):
+    return [a for path in paths for a in ReplyFile(path, Source()).answers_to(task, items)]
 
 
 def ids(paths, items=PARTS):
@@ -69,11 +73,6 @@ def test_records_keep_their_conditions_and_arms(tmp_path):
         read_answers([path], ITEMS, "third")
 
 
-def test_unanswered_questions_are_counted(tmp_path, caplog):
-    assert ids([save(tmp_path / "a.jsonl", [{"question_id": 7, "text": "x"}])], ITEMS) == ["7"]
-    assert "1 of 2 questions" in caplog.text
-
-
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
@@ -90,12 +89,6 @@ def test_unanswered_questions_are_counted(tmp_path, caplog):
 def test_what_does_not_fit_is_named(tmp_path, rows, cause):
     with pytest.raises(InputError, match=cause):
         ids([save(tmp_path / "a.jsonl", rows)], ITEMS)
-
-
-def test_duplicates_across_files_are_named(tmp_path):
-    paths = [save(tmp_path / name, llava("dog", "kite")) for name in ("a.jsonl", "b.jsonl")]
-    with pytest.raises(InputError, match=r"b\.jsonl: 2 of 2 answers repeat"):
-        ids(paths)
 
 
 @pytest.mark.parametrize(
@@ -118,6 +111,29 @@ def test_ambiguous_ids_say_how_to_fix_them(tmp_path, rows):
     with pytest.raises(InputError, match=r"ambiguous between popular, random.*file's name"):
         ids([path])
     assert ids([path], PARTS[:3])[0] == "popular-1"
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [[1, 2, 10_000_001, 10_000_002, 10_000_003], [100, 101, 102, 103, 104], [None] * 5],
+)
+def test_prompts_match_up_a_file_that_joins_the_task_s_files(tmp_path, numbers):
+    rows = llava("dog", "kite", "dog", "car", "cup")
+    rows = [row | {"question_id": number} for row, number in zip(rows, numbers, strict=True)]
+    assert ids([save(tmp_path / "a.jsonl", rows)]) == [item.id for item in PARTS[3:] + PARTS[:3]]
+
+
+def test_order_proves_nothing_where_the_questions_are_alike(tmp_path):
+    items = [Item(id, PHOTO, "What is it?") for id in "abc"]
+    rows = [{"question_id": n, "prompt": "What is it?", "text": "x"} for n in range(3)]
+    with pytest.raises(InputError, match="match no question"):
+        ids([save(tmp_path / "a.jsonl", rows)], items)
+
+
+def test_a_submission_with_no_ids_is_matched_by_photo(tmp_path):
+    items = [Item(id, Photo(f"{id}.jpg", Path()), "What is it?") for id in "abc"]
+    rows = [{"image": f"{id}.jpg", "answer": "x"} for id in "ca"]
+    assert ids([save(tmp_path / "a.json", rows)], items) == ["c", "a"]
 
 
 # haotian-liu/LLaVA/issues/626

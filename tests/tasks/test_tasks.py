@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import huggingface_hub
 import pyarrow as pa
@@ -12,7 +13,7 @@ from harness.errors import InputError
 from harness.plugin import Source
 
 TASKS = {task.name: task for task in harness_tasks.harness_tasks()}
-BENCHMARKS = ["pope", "gqa", "vqav2"]
+BENCHMARKS = ["pope", "gqa", "vqav2", "vizwiz"]
 QUESTIONS = "v2_OpenEnded_mscoco_val2014_questions.json"
 ANNOTATIONS = "v2_mscoco_val2014_annotations.json"
 NUMBERS = [10, 2, 1, 9, 11]
@@ -58,6 +59,12 @@ def vqa_gold(n):
     return {"question_id": n, "answer_type": "number", "answers": [{"answer": "2"}] * 10}
 
 
+def vizwiz_row(n):
+    """`n` of its ten people could not answer."""
+    answers = (["unsuitable", "unanswerable"] * 5)[:n] + ["cup"] * 10
+    return {"question": f"What is {n}?", "answers": answers[:10]}
+
+
 @pytest.fixture
 def data(tmp_path):
     """Official files, without photos."""
@@ -67,6 +74,10 @@ def data(tmp_path):
     write(folder / "gqa/testdev_balanced_questions.json", {f"0{n}": gqa_row(n) for n in NUMBERS})
     write(folder / "vqav2" / QUESTIONS, {"questions": [vqa_question(n) for n in NUMBERS]})
     write(folder / "vqav2" / ANNOTATIONS, {"annotations": [vqa_gold(n) for n in sorted(NUMBERS)]})
+    vizwiz = [vizwiz_row(n) | {"image": f"V_{n}.jpg", "answer_type": "other"} for n in NUMBERS]
+    for row in vizwiz:
+        row["answers"] = [{"answer": answer} for answer in row["answers"]]
+    write(folder / "vizwiz/val.json", vizwiz)
     return folder
 
 
@@ -90,6 +101,11 @@ def hub(tmp_path, monkeypatch):
     vqa = [vqa_question(n) | vqa_gold(n) | {"image": image(coco(n))} for n in numbers]
     write_parquet(folder / "vqav2/data", "validation", vqa)
     write_parquet(folder / "vqav2/data", "test", vqa)
+    vizwiz = [
+        vizwiz_row(n) | {"question_id": f"V_{n}", "image": image(f"V_{n}"), "category": "other"}
+        for n in numbers
+    ]
+    write_parquet(folder / "vizwiz/data", "val", vizwiz)
     return folder
 
 
@@ -108,7 +124,7 @@ def test_importing_the_tasks_is_light():
 
 
 def test_items_have_unique_ids_and_groups(data):
-    pope, gqa, vqa = (load(task, data) for task in BENCHMARKS)
+    pope, gqa, vqa, _ = (load(task, data) for task in BENCHMARKS)
     assert [item.id for item in pope[3:7]] == ["popular-10", "popular-11", "random-1", "random-2"]
     assert pope[0].groups == {"category": "popular", "label": "yes"}
     assert (gqa[0].id, gqa[0].groups) == ("01", {"structural": "query"})
@@ -167,6 +183,22 @@ def test_a_wrong_file_is_named_in_one_line(task, content, tmp_path):
     write(tmp_path / "wrong.json", content)
     with pytest.raises(InputError, match=r"^.*wrong\.json.*$"):
         load(task, tmp_path / "wrong.json")
+
+
+def test_vizwiz_s_own_ruling_decides_what_is_unanswerable(tmp_path):
+    rulings = [(4, {}), (5, {}), (4, {"answerable": 0}), (5, {"answerable": 1})]
+    rows = [vizwiz_row(n) | {"image": f"{at}.jpg"} | mark for at, (n, mark) in enumerate(rulings)]
+    write(tmp_path / "Annotations/val.json", rows)
+    (tmp_path / "val").mkdir()
+    items = load("vizwiz", tmp_path)
+    assert [item.is_unanswerable for item in items] == [False, True, True, False]
+    assert (len(items[1].answers), items[1].photo.source) == (10, tmp_path / "val/1.jpg")
+
+
+def test_vizwiz_s_votes_alone_give_its_official_rulings(shared):
+    items = load("vizwiz", shared / "data")
+    assert (len(items), sum(item.is_unanswerable for item in items)) == (3172, 921)
+    assert all(replace(item, answerable=None).is_unanswerable != item.answerable for item in items)
 
 
 def test_submissions():

@@ -1,0 +1,213 @@
+"""`harness score` on other tools' files, and on several models' at once."""
+
+import json
+
+import pandas as pd
+import pytest
+from support import lines
+
+import harness
+from harness import InputError
+from harness.data.authors import by_author
+from harness.data.batches import answering, standing_alone
+from harness.options import Options
+from harness.plugin.registry import Registry
+from harness.run.lookup import tasks_to_score
+from harness.store.run import Run
+
+QUESTIONS = [{"id": n, "question": f"What is {n}?", "answer": "cafe"} for n in range(1, 5)]
+
+
+def save(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".xlsx":
+        pd.DataFrame(rows).to_excel(path, index=False)
+    elif path.suffix == ".csv":
+        pd.DataFrame(rows).to_csv(path, index=False)
+    else:
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def replies(text, ids=(1, 2, 3, 4), **more):
+    return [{"question_id": id, "text": text, **more} for id in ids]
+
+
+def accuracies(result):
+    rows = result.to_frame().query("metric == 'accuracy' and group == 'all'")
+    return dict(zip(rows["model"], rows["value"], strict=True))
+
+
+def batches(*paths, task=None, **args):
+    """What is read, without the cost of a report."""
+    tasks = tasks_to_score(task, paths, Options(task_args=args), Registry())
+    return answering(paths, tasks) if task else standing_alone(paths, tasks)[1]
+
+
+def said(*paths, **options):
+    return [answer.response for batch in batches(*paths, **options) for answer in batch.answers]
+
+
+def models(*paths, **options):
+    return {author.name: len(author.batches) for author in by_author(batches(*paths, **options))}
+
+
+@pytest.fixture
+def task(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return save(tmp_path / "questions.csv", QUESTIONS)
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "xlsx"])
+@pytest.mark.parametrize("column", ["output", "Prediction", "model answer", "text"])
+@pytest.mark.parametrize("with_task", [False, True])
+def test_the_reply_is_found_beside_the_gold(task, tmp_path, suffix, column, with_task):
+    path = save(tmp_path / f"a.{suffix}", [row | {column: "A bank"} for row in QUESTIONS])
+    assert said(path, task=task if with_task else None) == ["A bank"] * 4
+
+
+@pytest.mark.parametrize("with_task", [False, True])
+def test_gold_is_never_taken_for_the_reply(task, tmp_path, with_task):
+    given = task if with_task else None
+    odd = save(tmp_path / "a.jsonl", [row | {"mine": "A bank"} for row in QUESTIONS])
+    for path in (task, save(tmp_path / "copy.xlsx", QUESTIONS), odd):
+        with pytest.raises(InputError, match="reply=COLUMN"):
+            said(path, task=given)
+    assert said(odd, task=given, reply="mine") == ["A bank"] * 4
+
+
+def test_llava_s_question_file_is_not_taken_for_its_answers(task, tmp_path):
+    rows = [{"question_id": q["id"], "text": f"{q['question']}\nBe brief."} for q in QUESTIONS]
+    with pytest.raises(InputError, match="own questions"):
+        said(save(tmp_path / "a.jsonl", rows), task=task)
+
+
+def test_answer_is_the_reply_in_a_submission_or_where_it_is_not_the_gold(task, tmp_path):
+    perfect = [{"question_id": q["id"], "answer": "cafe"} for q in QUESTIONS]
+    assert said(save(tmp_path / "a.json", perfect), task=task) == ["cafe"] * 4
+    mixed = [*QUESTIONS[:3], QUESTIONS[3] | {"answer": "bank"}]
+    assert said(save(tmp_path / "a.json", mixed), task=task)[3] == "bank"
+    [batch] = batches(save(tmp_path / "a.json", [row | {"gt": "shop"} for row in mixed]))
+    assert (batch.answers[3].response, batch.answers[3].item.answers) == ("bank", ("shop",))
+
+
+def test_a_file_without_questions_asks_for_its_task(tmp_path, task, caplog):
+    path = save(tmp_path / "a.jsonl", replies("x", [1], prompt="What is 1?"))
+    with pytest.raises(InputError, match="--task"):
+        said(path)
+    assert said(path, task=task) == ["x"]
+    assert "3 of 4 questions" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"llava/a.jsonl": replies("x"), "qwen/a.jsonl": replies("x")}, ["llava", "qwen"]),
+        (
+            {"llava/a.jsonl": replies("x", [1]), "qwen/a.jsonl": replies("x", [2])},
+            ["llava", "qwen"],
+        ),
+        ({"a.jsonl": replies("x"), "b.jsonl": replies("x")}, ["a", "b"]),
+        ({"a.jsonl": replies("x", [1]), "b.jsonl": replies("x", [2])}, ["answers"]),
+        ({"a.jsonl": replies("x", model_id="m") + replies("x", model_id="n")}, ["m", "n"]),
+        ({f"{n}/a.jsonl": replies("x", [n], model_id="m") for n in (1, 2)}, ["m"]),
+        ({f"{n}/a.jsonl": replies("x", model_id="m") for n in (1, 2)}, ["m (1)", "m (2)"]),
+        ({f"{c}/a.jsonl": replies("x", condition=c) for c in ("short", "cautious")}, ["a"]),
+    ],
+)
+def test_two_models_never_merge_and_one_model_s_files_join(task, tmp_path, files, expected):
+    paths = [save(tmp_path / name, rows) for name, rows in files.items()]
+    assert list(models(*paths, task=task)) == expected
+    with pytest.raises(InputError, match="twice"):
+        models(*paths, paths[0], task=task)
+
+
+def test_namesakes_stay_apart_in_one_command_and_in_a_joined_report(task, tmp_path):
+    llava = save(tmp_path / "llava/answers.jsonl", replies("cafe", condition="short"))
+    qwen = save(tmp_path / "qwen/answers.jsonl", replies("bank", condition="cautious"))
+    assert accuracies(harness.score(task, [llava, qwen])) == {"llava": 1, "qwen": 0}
+    joined = harness.make_report([harness.score(task, path).folder for path in (llava, qwen)])
+    assert accuracies(joined) == {"answers (llava)": 1, "answers (qwen)": 0}
+
+
+def sample_logs(instruction="Be brief.", **more):
+    return [
+        {"doc_id": n, "target": "B", "filtered_resps": ["B"], "exact_match": 1.0}
+        | {"input": f"What is {n}?\nA. bank\nB. cafe\n{instruction}", **more}
+        for n in range(3)
+    ]
+
+
+def test_two_sample_logs_with_other_wording_are_paired(tmp_path):
+    first = save(tmp_path / "x/20260101_1200_samples_ai2d.jsonl", sample_logs())
+    second = save(tmp_path / "y/20260102_1200_samples_ai2d.jsonl", sample_logs("Be careful."))
+    save(tmp_path / "x/20260101_1200_results.json", [{"model_name": "org/llava"}])
+    ours, theirs = batches(first, second)
+    assert (ours.task, theirs.task, ours.model) == ("ai2d", "ai2d", "org/llava")
+    assert [a.item for a in ours.answers] == [a.item for a in theirs.answers]
+    assert ours.answers[0].item.text == "What is 0?\nA. bank\nB. cafe"
+    assert not ours.answers[0].item.groups
+
+
+def test_an_older_log_gives_its_documents_gold_and_photo(tmp_path):
+    log = {"doc_id": 0, "doc": {"image_id": "7", "answers": ["cafe"] * 10}, "target": "answer"}
+    log |= {"arguments": [["What is it?", 0]], "resps": [["Cafe"]], "filtered_resps": ["Cafe"]}
+    [batch] = batches(save(tmp_path / "textvqa.json", [{"args": {}, "logs": [log]}]))
+    [answer] = batch.answers
+    assert (answer.response, answer.item.question) == ("Cafe", "What is it?")
+    assert (answer.item.answers, answer.item.photo.name) == (("cafe",) * 10, "7")
+
+
+def test_a_log_s_lost_gold_and_likelihoods_are_not_misread(tmp_path, caplog):
+    [batch] = batches(save(tmp_path / "a.jsonl", sample_logs(target="answer")))
+    assert not batch.answers[0].item.answers
+    assert "no gold" in caplog.text
+    with pytest.raises(InputError, match="log-likelihoods"):
+        said(save(tmp_path / "a.jsonl", sample_logs(filtered_resps=[["1.5", "False"]] * 2)))
+
+
+def test_questions_without_photos_are_resampled_alone_but_with_their_rotations(task, tmp_path):
+    rows = [
+        {
+            "index": n + turn,
+            "question": "Which?",
+            "A": "x",
+            "B": "y",
+            "answer": "A",
+            "prediction": p,
+        }
+        for n, p in enumerate(["A", "B", "Failed to obtain answer via API."])
+        for turn in (0, 1_000_000)
+    ]
+    run = Run.open(harness.score(answers=save(tmp_path / "m_V2/m_V2_MMBench.xlsx", rows)).folder)
+    assert list(pd.factorize(run.items["photo"])[0]) == [0, 0, 1, 1, 2, 2]
+    assert run.manifest.model["name"] == "m_V2"
+    assert "resampled alone" in run.manifest.tasks["MMBench"].caveat
+    outcomes = [line["outcome"] for line in lines(run.folder / "records.jsonl")]
+    assert outcomes[::2] == ["correct", "incorrect", "failed"]
+
+
+def test_copies_of_an_embedded_photo_are_resampled_together(task, tmp_path):
+    rows = [row | {"image": b"one" if row["id"] < 4 else b"another"} for row in QUESTIONS]
+    pd.DataFrame(rows).to_parquet(tmp_path / "set.parquet")
+    result = harness.score(tmp_path / "set.parquet", save(tmp_path / "a.jsonl", replies("x")))
+    assert list(pd.factorize(Run.open(result.folder).items["photo"])[0]) == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "published"),
+    [
+        ("20260218_234435_samples_scienceqa_img.jsonl", 69.51),
+    ],
+)
+def test_other_tools_published_scores(shared, tmp_path, name, published):
+    result = harness.score(answers=shared / "data/results" / name, output=tmp_path / "out")
+    assert 100 * result.value("accuracy") == pytest.approx(published, abs=0.15)
+
+
+def test_llava_s_pope_file_as_published(shared, tmp_path):
+    answers, data = shared / "data/results/llava-v1.5-13b_pope.jsonl", shared / "data/scored"
+    result = harness.score("pope", answers, data=data, output=tmp_path / "out")
+    groups = (f"category={name}" for name in ("adversarial", "popular", "random"))
+    f1 = [100 * result.value("f1", model="llava-v1.5-13b", group=group) for group in groups]
+    assert f1 == pytest.approx([84.46, 86.25, 87.14], abs=0.005)
