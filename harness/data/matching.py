@@ -51,8 +51,8 @@ def _by_id(rows: Sequence[Row], items: Sequence[Item], columns: Sequence[str]) -
             blocks[block][at] = str(number) if block else id
     for numbers in blocks.values():
         part = _part([(number, rows[at]) for at, number in numbers.items()], by_id, parts)
-        for at, number in numbers.items():
-            found[at] = by_id.get(f"{part}-{ids[at]}") or by_id.get(f"{part}-{number}")
+        for at, bare in numbers.items():
+            found[at] = by_id.get(f"{part}-{ids[at]}") or by_id.get(f"{part}-{bare}")
 
     problems = defaultdict(list)
     for id, row, item in zip(ids, rows, found, strict=True):

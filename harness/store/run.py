@@ -53,7 +53,8 @@ class Run:
     @cached_property
     def items(self) -> pd.DataFrame:
         """A row for each line of `items.jsonl`."""
-        later = {"choices": [], "answerable": None, "content": "", "key": ""}  # not in format 1
+        # Format 1 lacks these.
+        later: dict[str, Any] = {"choices": [], "answerable": None, "content": "", "key": ""}
         return pd.DataFrame([later | line for line in self._lines("items.jsonl")])
 
     @cached_property

@@ -98,7 +98,7 @@ def test_refusals_abstain_empty_replies_are_invalid_and_429_is_retried(stub):
 
 def test_failed_requests_are_never_scored_and_only_they_are_retried(stub, tmp_path):
     questions = ["broken", "slow", "fine"]
-    with pytest.raises(HarnessError, match="2 of the requests failed.*broken.*slow") as failure:
+    with pytest.raises(HarnessError, match=r"2 of the requests failed.*broken.*slow") as failure:
         stub.evaluate(questions, timeout=0.4, retries=0)
     assert KEY not in str(failure.value)
     [records] = tmp_path.rglob("records.jsonl")
