@@ -1,6 +1,7 @@
 import functools
 import logging
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SMOLVLM_256M = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _assets(tmp_path_factory):
+    """Passed start-up checks are remembered here, and not in the user's cache."""
+    from huggingface_hub import constants
+
+    folder = str(tmp_path_factory.mktemp("assets"))
+    os.environ["HF_ASSETS_CACHE"] = constants.HF_ASSETS_CACHE = folder
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _no_earlier_checks(_assets):
+    shutil.rmtree(_assets, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

@@ -5,13 +5,15 @@ import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from harness.engine import budget, compare, hardware, identity, plain
+from harness.engine import budget, hardware, identity, plain
 from harness.engine.adapter import Adapter
+from harness.engine.passed import disagreement_unless_passed
 from harness.engine.shared import SharedPath
 from harness.errors import HarnessError
 from harness.requests import Reply, Request
@@ -23,7 +25,7 @@ class Engine:
     def __init__(self, adapter: Adapter, share: bool = True) -> None:
         self.adapter = adapter
         self.shared = SharedPath(adapter, budget.affordable_tokens(adapter)) if share else None
-        if self.shared and (reason := compare.quick_disagreement(self.shared)):
+        if self.shared and (reason := disagreement_unless_passed(self.shared, self.describe)):
             name = adapter.checkpoint.title
             log.warning(
                 "%s runs on the slower plain path: it cannot share work (%s).", name, reason
@@ -46,6 +48,10 @@ class Engine:
             self.shared.token_budget = token_budget
 
     def describe(self) -> dict[str, Any]:
+        return dict(self._identity)
+
+    @cached_property
+    def _identity(self) -> dict[str, Any]:
         return identity.describe(self.adapter)
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:

@@ -1,0 +1,58 @@
+"""Remembers that a model passed the start-up check, which takes longer than a short run's work.
+
+A pass is an empty file in Hugging Face's cache, named for all that could change the outcome. A
+failure is never remembered, and `harness check` always compares afresh.
+"""
+
+import hashlib
+import json
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+import transformers
+from huggingface_hub import constants
+
+from harness.engine import compare
+from harness.engine.adapter import Adapter
+from harness.engine.shared import SharedPath
+
+
+def disagreement_unless_passed(shared: SharedPath, identity: Callable[[], object]) -> str | None:
+    record = _record(shared.adapter, identity)
+    if record and record.exists():
+        return None
+    reason = compare.quick_disagreement(shared)
+    if record and not reason:
+        with suppress(OSError):  # With a read-only cache, every run checks.
+            record.parent.mkdir(parents=True, exist_ok=True)
+            record.touch()
+    return reason
+
+
+def _record(adapter: Adapter, identity: Callable[[], object]) -> Path | None:
+    """None for a model in memory or a class made in a notebook or function, which may change unseen."""
+    classes = (*type(adapter).__mro__[:-1], type(adapter.model), type(adapter.processor))
+    files = [getattr(sys.modules.get(kind.__module__), "__file__", None) for kind in classes]
+    names = [kind.__qualname__ for kind in classes]
+    if adapter.checkpoint.in_memory or not all(files) or "<locals>" in str(names):
+        return None
+    device = adapter.model.device
+    facts = [
+        identity(),
+        adapter.config.to_dict(),
+        adapter.checkpoint.settings,
+        names,
+        [torch.__version__, transformers.__version__],
+        sorted({str(weight.device) for weight in adapter.model.parameters()}),
+        torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+        dict(torch.cpu.get_capabilities()),
+    ]
+    digest = hashlib.sha256(json.dumps(facts, default=str).encode())
+    # Whole folders, for the helpers beside each class. The base adapter's is the engine itself.
+    for folder in sorted({Path(file).parent for file in files if file}):
+        for source in sorted(folder.glob("*.py")):
+            digest.update(source.read_bytes())
+    return Path(constants.HF_ASSETS_CACHE, "vlm-harness", "passed", digest.hexdigest())
