@@ -33,7 +33,7 @@ def disagreement_unless_passed(shared: SharedPath, identity: Callable[[], object
 
 
 def _record(adapter: Adapter, identity: Callable[[], object]) -> Path | None:
-    """None for a model in memory or a class made in a notebook or function, which may change unseen."""
+    """None for a model in memory or a class from a notebook or function: they change unseen."""
     classes = (*type(adapter).__mro__[:-1], type(adapter.model), type(adapter.processor))
     files = [getattr(sys.modules.get(kind.__module__), "__file__", None) for kind in classes]
     names = [kind.__qualname__ for kind in classes]
