@@ -14,8 +14,8 @@ from harness.errors import InputError
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "AVIF", "HEIF")
 MAX_PIXELS = 210_000_000
 """Phones make 200 million. Decoding takes 4 bytes for each, and twice that with transparency."""
-KEPT_PIXELS = 52_000_000
-"""A larger photo is halved or more as it is read. Models see far fewer pixels than this."""
+KEPT_PIXELS = MAX_PIXELS // 4
+"""A larger photo is halved in width and height as it is read. Models see far fewer pixels than this."""
 
 _one_large_photo = threading.Lock()
 

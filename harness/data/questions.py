@@ -55,7 +55,8 @@ class _Table:
         self.photos = [cells.photos(row, self.image) for row in rows]
         self.embeds = any(isinstance(photo, Embedded) for row in self.photos for photo in row)
         self.published = published or self.embeds or self.image == ["image_path"]
-        self.question, self.answer = self._find("question"), self._find("answer")
+        self.question, golds = self._find("question")[:1], self._find("answer")
+        self.answer = golds[:2] if golds[:2] == ["answer", "answers"] else golds[:1]
         self.choices = self._find("choices")[:1] or cells.lettered_columns(self.present)
 
     def items(self) -> Iterator[Item]:

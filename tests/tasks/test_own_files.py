@@ -79,6 +79,11 @@ def test_one_question_on_two_photos_is_two_items(tmp_path, caplog):
     assert "named 'answer'" in caplog.text
 
 
+def test_a_column_s_second_name_is_a_group_beside_its_first(tmp_path):
+    [item] = load(tmp_path, "q.csv", "image,question,answer,problem,gold\na.jpg,Who?,me,blur,no")
+    assert (item.answers, item.groups) == (("me",), {"problem": "blur", "gold": "no"})
+
+
 def test_paths_are_absolute_or_under_images(tmp_path):
     items = load(tmp_path, "q.csv", "image,question\na.jpg,Who?\n/x/b.jpg,Who?", Path("shots"))
     assert [item.photo.source for item in items] == [Path("shots/a.jpg"), Path("/x/b.jpg")]
