@@ -1,160 +1,208 @@
 """Times the commands beside their baselines: python benchmarks/speed.py REFERENCE [WORKLOAD...]
 
 REFERENCE holds `data/` and `checkpoints/` (see docs/performance.md). Our side is always the whole
-process. A baseline is timed on a seeded sample, without start-up, and scaled to the whole.
+process. A baseline's time leaves out its start-up, and if it runs on a seeded sample it is scaled
+to the whole. With no workload named, it runs the first four.
 """
 
 import argparse
 import json
 import os
 import random
-import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import baselines
+import llama_cpp_peer
 import numpy as np
 import random_models
 import roofline
+import torch
+from bench import REGISTRY, Bench, output_of, replies_of, timed, variants
 
-from harness.data import sample
-from harness.options import Options, parse_args
-from harness.plugin import ModelOptions
-from harness.plugin.registry import Registry
-from harness.run import lookup
-from harness.run.asking import Asker
-from harness.run.plan import Variant
+from harness.data.conditions import Prompt
+from harness.engine.local import Engine
+from harness.plugin import Case
+from harness.requests import Request, Steer
+from harness.scoring import rubric
 from harness.store.direction import Direction
 from harness.store.run import Run
-from harness.studies.arms import Arms
 
-REGISTRY = Registry()
-
-
-# A process starts from its parent's peak memory, so a small one stands between.
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
-"""
+FIVE_TILES = 'size={"longest_edge":1024}'
+say = partial(print, flush=True)
 
 
-def output_of(*command, cwd=None):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=cwd)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout.splitlines()[-1]
+def equal(ours, theirs):
+    return f"{sum(a == b for a, b in zip(ours, theirs, strict=True))} of {len(ours)} replies equal"
 
 
-def timed(*words, cwd=None):
-    """The seconds and peak GB of one whole command."""
-    python = sys.executable
-    return [
-        *map(
-            float,
-            output_of(python, "-c", MEASURE, python, "-m", "harness", *words, cwd=cwd).split(),
-        )
-    ]
+def beside_plain(bench, requests, total, seconds):
+    """The plain path's replies to a sample of `total` requests, and how it compares."""
+    adapter = bench.adapter()
+    baselines.hook_script(adapter, [replace(requests[0], max_tokens=2)])
+    replies, spent = baselines.hook_script(adapter, requests)
+    whole = spent * total / len(requests)
+    return replies, f"plain path {whole:,.0f} s, {whole / seconds:.2f}×"
 
 
-@dataclass(frozen=True)
-class Bench:
-    reference: Path
-    scratch: Path
-    model: str
-    model_args: str
-    dtype: str
-    device: str
-    settings: dict = field(default_factory=dict)
-
-    def but(self, model_args=None, dtype=None, model=None, **settings):
-        changes = {"model_args": model_args, "dtype": dtype, "model": model}
-        return replace(
-            self, settings=settings, **{k: v for k, v in changes.items() if v is not None}
-        )
-
-    def command(self, kind, task, *more):
-        folder = Path(tempfile.mkdtemp(dir=self.scratch, prefix=f"{kind}-"))
-        words = ["--model", self.model, "--model-args", self.model_args, "--task", task]
-        words += ["--dtype", self.dtype, "--device", self.device, "--data", self.reference / "data"]
-        for name, value in self.settings.items():
-            words += [f"--{name.replace('_', '-')}", value]
-        return *timed(kind, *words, *more, "--output", folder), Run.open(folder)
-
-    def adapter(self):
-        options = ModelOptions(parse_args(self.model_args), self.dtype, self.device)
-        adapter = REGISTRY.models[self.model].load(options)
-        _ = adapter.model
-        return adapter
-
-    def asker(self, task, conditions):
-        """The run's entries, and what turns them into the requests that it made."""
-        options = Options(data=self.reference / "data", **self.settings)
-        tasks = lookup.find_tasks(task, options, REGISTRY)
-        found = lookup.find_conditions(conditions, REGISTRY)
-        drawn = sample.draw(tasks, None if options.limit == "all" else options.limit, options.seed)
-        return drawn, Asker({condition.name: condition for condition in found}, options)
-
-
-def evaluation(bench, name, task, conditions=("short",), sampled=48):
+def evaluation(bench, name, task, conditions=("short",), sampled=32):
+    bench.warm()
     seconds, memory, run = bench.command("evaluate", task, "--condition", ",".join(conditions))
-    drawn, asker = bench.asker(task, conditions)
-    jobs = [(entry, Variant(name)) for entry in drawn.entries for name in asker.conditions]
+    jobs = [(entry, variant) for entry in bench.entries(task) for variant in variants(*conditions)]
     some = random.Random(0).sample(jobs, min(sampled, len(jobs)))
-    adapter, requests = bench.adapter(), asker.requests(some, ())
-    baselines.hook_script(adapter, requests[:1])
-    theirs, spent = baselines.hook_script(adapter, requests)
-    ours = run.replies().set_index(["task", "id", "condition"]).response.to_dict()
-    same = sum(
-        ours[e.task, e.item.id, v.condition] == t for (e, v), t in zip(some, theirs, strict=True)
-    )
-    plain = spent * len(jobs) / len(some)
-    print(
-        f"{name}: {len(jobs):,} replies in {seconds:.1f} s and {memory:.1f} GB; plain path "
-        f"{plain:,.0f} s, {plain / seconds:.1f}×; {same} of {len(some)} replies equal",
-        flush=True,
-    )
+    theirs, ratio = beside_plain(bench, bench.requests(some), len(jobs), seconds)
+    ours = f"{len(jobs):,} replies in {seconds:.1f} s and {memory:.1f} GB"
+    say(f"{name}: {ours}; {ratio}; {equal(replies_of(run, some), theirs)}")
     return seconds, len(jobs)
 
 
+def startup(bench):
+    scored = bench.reference / "data" / "scored"
+    score = ["score", "--task", "gqa", "--data", scored, "--answers", scored / "gqa/answers.jsonl"]
+    for words in (["--help"], ["list"], score):
+        runs = (timed("-m", "harness", *words, cwd=bench.folder("cwd"))[0] for _ in range(3))
+        say(f"{words[0]}: {median(runs):.2f} s")
+    first, *later = (bench.warm() for _ in range(4))
+    say(f"evaluate, one question: {median(later):.2f} s; the first time {first:.2f} s")
+    imports = "import gc, os; gc.disable(); from transformers import AutoProcessor; os._exit(0)"
+    runs = (timed("-c", imports)[0] for _ in range(3))
+    say(f"  of which torch and transformers, imported alone: {median(runs):.2f} s")
+
+
+def llama(bench):
+    if not (command := os.environ.get("LLAMA_SERVER")):
+        say("llama.cpp: skipped, since LLAMA_SERVER is not set")
+        return
+    bench, [short] = bench.but(FIVE_TILES, limit="all"), variants("short")
+    bench.warm()
+    for name, *sizes in (("pope", 12), ("vqav2", 16, 1)):
+        task = bench.subset(name, *sizes)
+        seconds, _, run = bench.command("evaluate", task, "--condition", "short")
+        entries = sorted(bench.entries(task), key=lambda entry: entry.content)
+        asked = [(e.item.photo.read(), short.condition.prompt(e.item.text).user) for e in entries]
+        theirs, spent = llama_cpp_peer.answer(command, asked)
+        ours = replies_of(run, [(entry, short) for entry in entries])
+        say(
+            f"{name}, {sizes[0]} photos of five tiles: {seconds:.1f} s; llama.cpp {spent:.1f} s, "
+            f"{spent / seconds:.2f}×; {equal(ours, theirs)}"
+        )
+
+
 def pope(bench):
-    seconds, rows = evaluation(bench.but(limit="all"), "pope", "pope", sampled=100)
+    seconds, rows = evaluation(bench.but(limit="all"), "pope", "pope")
     if python := os.environ.get("LMMS_EVAL_PYTHON"):
         script = Path(__file__).with_name("lmms_eval_peer.py")
         rates = json.loads(output_of(python, script, bench.reference / "data" / "pope"))
         for batch, each in rates.items():
-            print(
-                f"  lmms-eval at batch {batch}: {each * rows:,.0f} s, {each * rows / seconds:.1f}×"
-            )
+            say(f"  lmms-eval at batch {batch}: {each * rows:,.0f} s, {each * rows / seconds:.1f}×")
 
 
 def vqav2(bench):
-    evaluation(bench.but(limit="all"), "vqav2", "vqav2", sampled=100)
+    evaluation(bench.but(limit="all"), "one question a photo", bench.subset("vqav2", 200, 1))
+
+
+def same(bench, questions=500):
+    """Real questions in three groupings: replies and hidden states must be equal to the bit."""
+    entries = sorted(bench.but(limit="all").entries("gqa"), key=lambda entry: entry.content)
+    jobs = [(entry, *variants("short")) for entry in entries[:questions]]
+    requests, engine = bench.requests(jobs, keep_states=True), Engine(bench.adapter())
+    together = dict(zip(requests, engine.answer(requests), strict=True))
+
+    states = together[requests[0]].states.float().numpy()
+    steer = Steer(states, (len(states) // 2,), 0.1, REGISTRY.interventions["add"])
+    mixed = requests + [replace(request, steer=steer, max_tokens=8) for request in requests[::4]]
+    random.Random(0).shuffle(mixed)
+    groupings = {
+        "shuffled in thirds, among steered variants": [mixed[n::3] for n in range(3)],
+        "seven at a time": [requests[n : n + 7] for n in range(0, len(requests), 7)],
+    }
+    for name, groups in groupings.items():
+        got = {r: a for group in groups for r, a in zip(group, engine.answer(group), strict=True)}
+        texts = equal([together[r].tokens for r in requests], [got[r].tokens for r in requests])
+        bits = sum(torch.equal(together[r].states, got[r].states) for r in requests)
+        say(f"all at once against {name}: {texts}, and {bits} states")
+
+
+def tiles(bench):
+    evaluation(bench.but("", limit=8), "default tiles", "gqa", ["short", "cautious"], 2)
+
+
+def long(bench):
+    (describe := bench.scratch / "describe.txt").write_text(
+        "{question}\nDescribe the photo at length first."
+    )
+    evaluation(bench.but(limit=60), "long replies", "gqa", [str(describe)], 6)
+
+
+def judge(bench, replies=200):
+    scored, few = bench.reference / "data" / "scored", bench.scratch / "few.jsonl"
+    few.write_text("".join((scored / "gqa/answers.jsonl").read_text().splitlines(True)[:replies]))
+    words = ["score", "--task", "gqa", "--data", scored, "--answers", few]
+    words += ["--judge", bench.model, "--judge-args", bench.model_args]
+    bench.warm()
+    seconds, _ = timed("-m", "harness", *words, "--output", folder := bench.folder("judge"))
+    run = Run.open(folder)
+    items = run.item_objects()
+    rows = run.replies().itertuples()
+    prompts = [rubric.prompt(Case(row.task, items[row.task, row.id], row.response)) for row in rows]
+    some = [Request(None, Prompt(text), rubric.MAX_TOKENS) for text in prompts[::10]]
+    say(f"judge: {replies} replies in {seconds:.1f} s; ", end="")
+    say(beside_plain(bench, some, replies, seconds)[1])
+
+
+def generations(run):
+    return sum(len(path.read_bytes().splitlines()) for path in run.folder.glob("work/**/*.jsonl"))
+
+
+def tune(bench):
+    bench, conditions = bench.but(limit=400), ("short", "cautious")
+    bench.warm()
+    seconds, memory, run = bench.command("tune", "gqa", "--condition", ",".join(conditions))
+    entries, total = random.Random(0).sample(bench.entries("gqa"), 12), generations(run)
+    some = bench.requests([(entry, v) for entry in entries for v in variants(*conditions)])
+    ratio = beside_plain(bench, some, total, seconds)[1]
+    say(f"tune: {total:,} generations in {seconds:.0f} s and {memory:.1f} GB; {ratio}")
+
+
+def study(bench, questions=4):
+    bench, task = bench.but(limit=400), "gqa,pope,vqav2"
+    bench.warm()
+    seconds, memory, run = bench.command(
+        "study", task, "--baseline", "short", "--condition", "cautious"
+    )
+    total = generations(run)
+    say(f"study: {total:,} generations in {seconds:.0f} s and {memory:.1f} GB, in {run.folder}")
+    if not run.manifest.study.layers:
+        return
+
+    # Like the study's own: its steer, and 38 controls made by rolling that steer's coordinates.
+    steer, (short, cautious) = (
+        Direction.load(run.folder).steer(None, None, None),
+        variants("short", "cautious"),
+    )
+    steers = [replace(steer, direction=np.roll(steer.direction, n, 1)) for n in range(39)]
+    asked = [short, cautious, *(replace(cautious, steer=steer) for steer in steers)]
+    entries = random.Random(0).sample(bench.entries(task), questions)
+    requests = bench.requests([(entry, variant) for entry in entries for variant in asked])
+    say(f"  {beside_plain(bench, random.Random(0).sample(requests, 40), total, seconds)[1]}")
+    careful = baselines.careful_script(bench.adapter(), requests)[1] * total / len(requests)
+    say(f"  careful script {careful:,.0f} s, {careful / seconds:.1f}×")
 
 
 def fp32(bench):
     """Also the equality check: 100 questions of mixed lengths against stock `generate`."""
-    evaluation(bench.but(dtype="float32", limit=34), "fp32", "pope,gqa,vqav2", ["default"], 102)
+    mixed = bench.but(dtype="float32", limit=34, max_new_tokens=32)
+    evaluation(mixed, "fp32", "pope,gqa,vqav2", ["default"], 102)
 
 
 def wide(bench):
     evaluation(bench.but(limit=20), "20 items", "gqa", sampled=20)
-    evaluation(bench.but("", limit=12), "default tiles", "gqa", ["short", "cautious"], 4)
-    evaluation(
-        bench.but(limit=80, placement="system"),
-        "system placement",
-        "pope",
-        ["default", "safety"],
-        12,
-    )
-    (describe := bench.scratch / "describe.txt").write_text(
-        "{question}\nDescribe the photo at length first."
-    )
-    long = bench.but(limit=60, max_new_tokens=128)
-    evaluation(long, "128-token replies", "gqa", [str(describe)], 6)
+    system = bench.but(limit=80, placement="system")
+    evaluation(system, "system placement", "pope", ["default", "safety"], 12)
     for name in ("qwen3vl", "llava"):
         folder = random_models.save_named(
             name, bench.reference / "checkpoints", bench.scratch / name, True
@@ -163,64 +211,11 @@ def wide(bench):
         evaluation(small, f"small random {name}", "pope", ["default", "safety"], 24)
 
 
-def study(bench, questions=4):
-    bench, task, arms = bench.but(limit=400), "gqa,pope,vqav2", Arms("short", "cautious")
-    seconds, memory, run = bench.command(
-        "study", task, "--baseline", "short", "--condition", "cautious"
-    )
-    print(f"study: {seconds:.0f} s and {memory:.1f} GB, in {run.folder}", flush=True)
-    if not (layers := run.manifest["study"]["layers"]):
-        return
-
-    drawn, asker = bench.asker(task, ["short", "cautious"])
-    vectors = Direction.load(run.folder).vectors
-    asker.corrupt, asker.intervention = (
-        REGISTRY.corruptors["blur"].corrupt,
-        REGISTRY.interventions["add"],
-    )
-    # For timing, a control is the real direction with its coordinates rolled.
-    names = [f"{kind}-{draw}" for kind in ("random", "shuffled") for draw in range(19)]
-    rolled = {name: np.roll(vectors, shift, 1) for shift, name in enumerate(names, 1)}
-    asker.directions = {"refusal": vectors, **rolled}
-    variants = [*arms.observed, *(arm.variant for arm in arms.steering(tuple(layers), 1.0, 19))]
-    entries = random.Random(0).sample(list(drawn.entries), questions)
-    requests = asker.requests(
-        [(e, v) for e in entries for v in dict.fromkeys(variants)], arms.observed
-    )
-    total = sum(len(path.read_bytes().splitlines()) for path in run.folder.glob("work/*.jsonl"))
-
-    adapter, some = bench.adapter(), random.Random(0).sample(requests, 40)
-    hooks = baselines.hook_script(adapter, some)[1] * total / len(some)
-    print(
-        f"  {total:,} generations; hook script {hooks:,.0f} s, {hooks / seconds:.0f}×", flush=True
-    )
-    careful = baselines.careful_script(adapter, requests)[1] * total / len(requests)
-    print(f"  careful script {careful:,.0f} s, {careful / seconds:.1f}×", flush=True)
-
-
 def arithmetic(bench):
-    drawn, asker = bench.but(limit="all").asker("pope", ["short"])
-    photos = list(dict.fromkeys(entry.photo for entry in drawn.entries))[:8]
-    jobs = [(entry, Variant("short")) for entry in drawn.entries if entry.photo in photos]
-    rates = roofline.measure(bench.adapter(), asker.requests(jobs, ()))
+    entries, [short] = bench.but(limit="all").entries(bench.subset("pope", 8)), variants("short")
+    rates = roofline.measure(bench.adapter(), bench.requests([(e, short) for e in entries]))
     for name, rate in rates.items():
-        print(f"{name}: {rate:,.0f} GFLOP/s, {rate / rates['peak']:.0%} of the peak", flush=True)
-
-
-def startup(bench):
-    scored = bench.reference / "data" / "scored"
-    score = [
-        "score",
-        "--task",
-        "gqa",
-        "--data",
-        scored,
-        "--answers",
-        scored / "gqa" / "answers.jsonl",
-    ]
-    for words in (["--help"], ["list"], score):
-        runs = (timed(*words, cwd=tempfile.mkdtemp(dir=bench.scratch))[0] for _ in range(3))
-        print(f"{words[0]}: {sorted(runs)[1]:.2f} s", flush=True)
+        say(f"{name}: {rate:,.0f} GFLOP/s, {rate / rates['peak']:.0%} of the peak")
 
 
 def scale(bench):
@@ -241,10 +236,12 @@ def scale(bench):
             ("study", ["--baseline", bare, "--condition", careful]),
         ):
             seconds, memory, _ = small.command(kind, task, *more)
-            print(f"{kind}, {items:,} items: {seconds:.1f} s and {memory:.2f} GB", flush=True)
+            say(f"{kind}, {items:,} items: {seconds:.1f} s and {memory:.2f} GB")
 
 
-WORKLOADS = {f.__name__: f for f in (startup, arithmetic, pope, vqav2, fp32, study, wide, scale)}
+HEADLINES = {f.__name__: f for f in (startup, llama, pope, vqav2)}
+OTHERS = (same, tiles, long, judge, tune, study, fp32, wide, arithmetic, scale)
+WORKLOADS = HEADLINES | {f.__name__: f for f in OTHERS}
 
 
 def main():
@@ -265,7 +262,7 @@ def main():
             folder = random_models.save_named(given.random, checkpoints, scratch / "full", False)
             model = given.random, f"pretrained={folder}"
         bench = Bench(given.reference, scratch, *model, given.dtype, given.device)
-        for name in given.workloads or WORKLOADS:
+        for name in given.workloads or HEADLINES:
             WORKLOADS[name](bench)
 
 
