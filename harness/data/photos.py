@@ -15,7 +15,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "AVIF", "HEIF")
 MAX_PIXELS = 210_000_000
 """Phones make 200 million. Decoding takes 4 bytes for each, and twice that with transparency."""
 KEPT_PIXELS = MAX_PIXELS // 4
-"""A larger photo is halved in width and height as it is read. Models see far fewer pixels than this."""
+"""A larger photo is halved in width and height as it is read. Models see far fewer pixels."""
 
 _one_large_photo = threading.Lock()
 
