@@ -9,6 +9,7 @@ import pluggy
 from harness.data.conditions import Condition
 from harness.data.items import Grade, Item, Photo, Source
 from harness.plugin.analyses import Analysis, Arm
+from harness.plugin.gates import Examples, Gate
 from harness.plugin.models import Model, ModelOptions
 from harness.plugin.reporters import Reporter
 from harness.plugin.scoring import Case, Detector, Grader, Metric, Scorer, Task
@@ -22,6 +23,8 @@ __all__ = [
     "Corruptor",
     "Detector",
     "Estimator",
+    "Examples",
+    "Gate",
     "Grade",
     "Grader",
     "Intervention",

@@ -10,6 +10,7 @@ from harness.plugin import (
     Corruptor,
     Detector,
     Estimator,
+    Gate,
     Intervention,
     Metric,
     Model,
@@ -66,6 +67,12 @@ def harness_estimators() -> Iterable[Estimator]:
 @hookspec
 def harness_interventions() -> Iterable[Intervention]:
     """Ways to steer along a direction, for `--intervention`."""
+    return ()
+
+
+@hookspec
+def harness_gates() -> Iterable[Gate]:
+    """Ways to read from a hidden state whether to refuse, for `--gate`."""
     return ()
 
 

@@ -99,6 +99,7 @@ class Registry:
         self.corruptors = Catalogue(plugin.Corruptor, "corruptors", managers)
         self.estimators = Catalogue(plugin.Estimator, "estimators", managers)
         self.interventions = Catalogue(plugin.Intervention, "interventions", managers)
+        self.gates = Catalogue(plugin.Gate, "gates", managers)
         self.analyses = Catalogue(plugin.Analysis, "analyses", managers)
         self.reporters = Catalogue(plugin.Reporter, "reporters", managers)
 
