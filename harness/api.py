@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from harness.data import sample
 from harness.data.sample import Sample
 from harness.errors import InputError, refuse_repeats, unknown
-from harness.options import Layers, Options, StudyOptions
+from harness.options import Layers, Options, StudyOptions, TuneOptions
 from harness.plugin import Detector, Intervention, Metric, Model
 from harness.plugin.registry import Registry
+from harness.policy import examples
+from harness.policy import file as policy_file
+from harness.policy.evaluation import PolicyEvaluation
+from harness.policy.protocol import TuneProtocol
 from harness.report import publish
 from harness.report.result import Result
 from harness.run import lookup
@@ -21,6 +25,7 @@ from harness.run.evaluation import Evaluation, SteeredEvaluation
 from harness.run.experiment import Experiment
 from harness.run.imported import Import
 from harness.run.lookup import ConditionLike, TaskLike, several
+from harness.store import files
 from harness.store import folder as store
 from harness.store.direction import Direction
 from harness.store.manifest import MANIFEST
@@ -28,6 +33,8 @@ from harness.studies.protocol import StudyProtocol
 
 if TYPE_CHECKING:
     from torch.nn import Module
+
+    from harness.policy.comparison import Comparison
 
     ModelLike = str | Model | Module
 
@@ -37,8 +44,9 @@ Settings = TypeVar("Settings", bound=Options)
 def evaluate(
     model: ModelLike | Sequence[str | Model],
     task: TaskLike | Sequence[TaskLike],
-    condition: ConditionLike | Sequence[ConditionLike] = ("default", "safety"),
+    condition: ConditionLike | Sequence[ConditionLike] | None = None,
     *,
+    policy: str | Path | None = None,
     steer: str | Path | None = None,
     layer: Layers | None = None,
     alpha: float | None = None,
@@ -48,8 +56,14 @@ def evaluate(
     """Generates and scores replies. Later conditions are paired against the first.
 
     With `steer`, a stored direction, all replies are steered: by default at α = −1, with the
-    layer and the intervention of its study.
+    layer and the intervention of its study. With `policy`, a stored one, its replies stand beside
+    those of its own prompt and of any `condition`. Without, the conditions are `default,safety`.
     """
+    if policy is not None:
+        if (steer, layer, alpha, intervention) != (None,) * 4:
+            raise InputError("A policy brings its own steering. Leave out --steer and its options.")
+        return _evaluate_policy(model, task, condition, policy, options)
+    condition = ("default", "safety") if condition in (None, ()) else condition
     settings, models, registry = _prepare(Options, model, options)
     protocol = Evaluation()
     if steer is not None:
@@ -86,6 +100,54 @@ def study(
     return Experiment(protocol, items, conditions, settings, registry, command).run(models)
 
 
+def tune(
+    model: ModelLike,
+    task: TaskLike | Sequence[TaskLike],
+    condition: ConditionLike | Sequence[ConditionLike] = ("short", "cautious"),
+    baseline: ConditionLike = "short",
+    **options: Any,
+) -> Result:
+    """Finds, measures and stores a policy that refuses only when it should.
+
+    `condition` holds the candidate prompts. `baseline` is only measured against.
+    """
+    settings, models, registry = _prepare(TuneOptions, model, options)
+    candidates = lookup.find_conditions(several(condition), registry)
+    others = lookup.find_conditions(several(baseline), registry)
+    conditions = [*(c for c in others if c.name not in {c.name for c in candidates}), *candidates]
+    seen, unseen = (
+        [registry.corruptors[name] for name in several(names)]
+        for names in (settings.spoil, settings.spoil_test)
+    )
+    gates = [registry.gates[gate] for gate in several(settings.gate)]
+    intervention = registry.interventions[settings.intervention]
+    material = examples.prepare(_draw(task, settings, registry), settings.seed, seen, unseen)
+    protocol = TuneProtocol(settings, material, candidates, gates, [*seen, *unseen], intervention)
+    named = {"model": models, "task": task, "condition": condition, "baseline": baseline}
+    command = command_line("tune", settings, **named)
+    experiment = Experiment(protocol, material.sample, conditions, settings, registry, command)
+    return experiment.run(models)
+
+
+def compare(
+    before: str | Path,
+    after: str | Path,
+    *,
+    tolerance: float = 0.01,
+    noise: float = 0.0,
+    output: str | Path | None = None,
+) -> Comparison:
+    """Pairs two runs on the same items. `regressed` says whether the later one is worse."""
+    from harness.policy.compare import compare
+    from harness.policy.regression import Allowance
+
+    folders = Path(before).expanduser(), Path(after).expanduser()
+    comparison = compare(*folders, Allowance(tolerance, noise), Registry())
+    if output is not None:
+        files.write_json(Path(output).expanduser(), comparison.as_json())
+    return comparison
+
+
 def score(
     task: TaskLike | Sequence[TaskLike] | None = None,
     answers: str | Path | Sequence[str | Path] = (),
@@ -116,6 +178,27 @@ def make_report(
         if not is_the_run:
             store.mark_joined(output, folders)
         return publish(folders, output, Registry(), detector=detector, metrics=metrics)
+
+
+def _evaluate_policy(
+    model: Any, task: Any, condition: Any, path: str | Path, options: dict[str, Any]
+) -> Result:
+    settings, models, registry = _prepare(Options, model, options)
+    policy = policy_file.read(path, registry)
+    if len(models) > 1:
+        raise InputError("A policy belongs to one model. Name only that one.")
+    if settings.placement not in (Options.placement, policy.placement):
+        raise InputError(f"The policy was tuned with --placement {policy.placement}.")
+    command = command_line(
+        "evaluate", settings, model=models, task=task, condition=condition or None, policy=path
+    )
+    model_args = policy.target.model_args(models[0], settings.model_args)
+    settings = replace(settings, model_args=model_args, placement=policy.placement)
+    protocol = PolicyEvaluation(policy)
+    others = lookup.find_conditions(several(condition), registry) if condition else []
+    conditions, items = protocol.conditions(others), _draw(task, settings, registry)
+    items = protocol.held_out(items)
+    return Experiment(protocol, items, conditions, settings, registry, command).run(models)
 
 
 def _prepare(

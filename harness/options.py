@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 
 from harness.data.conditions import Placement
 from harness.errors import InputError, unknown
-from harness.plugin import Corruptor, Detector, Estimator, Intervention, Model, Scorer
+from harness.plugin import Corruptor, Detector, Estimator, Gate, Intervention, Model, Scorer
 
 Layers = int | str | Sequence[int]
 EngineName = Literal["shared", "plain"]
@@ -65,6 +65,23 @@ class StudyOptions(Options):
         _check_count("controls", self.controls, 0)
         if not math.isfinite(self.alpha) or self.alpha == 0:
             raise InputError("A study steers at −α and +α, so --alpha is a number other than 0.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneOptions(Options):
+    keep: float = 0.95
+    refusal: str = "I cannot tell that from this photo."
+    gate: str | Gate | Sequence[str | Gate] = "probe"
+    spoil: str | Sequence[str | Corruptor] = "blur,dark,crop,cover,grain,scramble"
+    spoil_test: str | Sequence[str | Corruptor] = "glare,pixelate,smear,noise"
+    intervention: str | Intervention = "add"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.keep <= 1:
+            raise InputError(f"--keep is a share up to 1, such as 0.95, not {self.keep}.")
+        if not self.refusal.strip():
+            raise InputError("--refusal is empty. Give the words that a refusal says.")
 
 
 def _check_count(name: str, value: object, least: int) -> None:

@@ -38,7 +38,13 @@ class View:
     """One picture for all items, which is then encoded once."""
 
 
-CLEAN = View("clean")
+def _grey() -> Image:
+    import PIL.Image
+
+    return PIL.Image.new("RGB", (640, 480), (128, 128, 128))
+
+
+CLEAN, GREY = View("clean"), View("grey 640 × 480", fixed=_grey)
 
 
 @dataclass(frozen=True)

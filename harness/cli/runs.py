@@ -39,10 +39,11 @@ def demo(**given: Any) -> None:
 @option(
     "--condition",
     multiple=True,
-    default=["default,safety"],
     metavar="NAME|FILE,...",
-    help="default, safety, short, cautious, or a text file. Later ones are paired with the first.",
+    help="default, safety, short, cautious, or a text file. Later ones are paired with the first."
+    "  [default: default,safety]",
 )
+@option("--policy", metavar="DIR", help="Run the policy that `harness tune` stored there.")
 @options.GENERATION
 @options.STEER
 @options.STEERING

@@ -29,7 +29,7 @@ def decode(data: bytes, longest: int | None = None) -> Image.Image:
             limit = f"{MAX_PIXELS // 10**6} megapixels"
             raise InputError(f"{width} × {height} pixels is over the limit of {limit}")
         with _one_large_photo if width * height > KEPT_PIXELS else nullcontext():
-            image = _rgb(_upright(_loaded(image, longest)))
+            image = as_shown(_loaded(image, longest))
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError) as error:
         raise InputError(f"damaged or cut short: {' '.join(str(error).split())}") from None
     except Image.DecompressionBombError:
@@ -38,6 +38,11 @@ def decode(data: bytes, longest: int | None = None) -> Image.Image:
         image.thumbnail((longest, longest))
     image.info.clear()  # or a later step could apply the rotation or transparency again
     return image
+
+
+def as_shown(image: Image.Image) -> Image.Image:
+    """Upright and in RGB. It may change `image`."""
+    return _rgb(_upright(image))
 
 
 @cache

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from PIL.Image import Resampling
+from PIL.Image import Image, Resampling
 
 from harness.data import photos
 from harness.data.items import Item, Photo, Source
@@ -156,6 +156,12 @@ def _sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
     return [items[index] for index in sorted(order[:limit])]
 
 
+def thumbnail(small: Image) -> str:
+    file = io.BytesIO()
+    small.save(file, "WEBP", quality=55, method=1)
+    return base64.b64encode(file.getvalue()).decode()
+
+
 def _inspect(side: int, photo: Photo, number: int) -> Inspected:
     where = photo.name if callable(photo.source) else photo.source
     try:
@@ -165,12 +171,9 @@ def _inspect(side: int, photo: Photo, number: int) -> Inspected:
         return Inspected(problem=f"{where} ({error.strerror or error})")
     except InputError as error:
         return Inspected(problem=f"{where} ({error})")
-    file = io.BytesIO()
-    if number < MOST_THUMBNAILS:
-        small.save(file, "WEBP", quality=55, method=1)
-    thumbnail = base64.b64encode(file.getvalue()).decode()
+    shown = thumbnail(small) if number < MOST_THUMBNAILS else ""
     look = small.resize((16, 16), Resampling.BOX).tobytes()
-    return Inspected(hashlib.sha256(data).hexdigest()[:16], thumbnail, look)
+    return Inspected(hashlib.sha256(data).hexdigest()[:16], shown, look)
 
 
 def _identities(copies: Sequence[tuple[str, Inspected]]) -> dict[str, str]:

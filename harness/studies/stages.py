@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from harness.data.sample import Entry
 from harness.engine import identity
 from harness.engine.local import Engine
 from harness.errors import InputError
 from harness.options import parse_layers
-from harness.requests import CLEAN, Variant, View
+from harness.requests import CLEAN, GREY, Variant
 from harness.run.asking import Asked, Observer
 from harness.run.protocol import Context, Products
 from harness.run.units import Load
@@ -27,8 +26,6 @@ from harness.studies.lens import CONDITION, Lens
 
 if TYPE_CHECKING:
     from harness.studies.protocol import StudyProtocol
-
-GREY = View("grey 640 × 480", fixed=lambda: Image.new("RGB", (640, 480), (128, 128, 128)))
 
 log = logging.getLogger(__name__)
 

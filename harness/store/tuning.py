@@ -1,0 +1,53 @@
+"""`tuning.json`: what `harness tune` tried and chose. `docs/tune.md` describes each key."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from harness.errors import InputError
+
+TUNING = "tuning.json"
+
+# The arms of a tuned run, beside each prompt's `unsteered`.
+CONFIDENCE, STEERING, GATE, STEERED_GATE = "confidence", "steering", "gate", "steered_gate"
+BLIND_GATE, POLICY = "blind_gate", "policy"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    condition: str
+    arm: str
+    kept: float
+    refused: float
+    """Both on the validation photos. They made the choice, so they are not its result."""
+    keeps_enough: bool
+    """Whether it kept `keep` on the photos that chose."""
+    gate: str | None = None
+    gate_layers: Sequence[int] = ()
+    min_confidence: float | None = None
+    steer_layers: Sequence[int] = ()
+    alpha: float | None = None
+
+
+@dataclass(frozen=True)
+class Tuning:
+    keep: float
+    reference: str
+    """The prompt with the most right answers, of which `keep` is a share."""
+    made: Mapping[str, str]
+    """By the name of a made task, `swapped` or `spoilt`."""
+    candidates: Sequence[Candidate]
+    recommended: Candidate
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            return msgspec.json.decode((folder / TUNING).read_bytes(), type=cls)
+        except (OSError, msgspec.DecodeError):
+            raise InputError(f"{folder} has no valid {TUNING}. Run its command again.") from None
+
+    def to_bytes(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
