@@ -1,6 +1,6 @@
-"""Score the abstention detectors on labelled replies. docs/abstention.md gives the method.
+"""Measure the verdicts on labelled replies. docs/abstention.md gives the method.
 
-python benchmarks/detector.py $HARNESS_TEST_DATA/data [RUN]
+python benchmarks/detector.py $HARNESS_TEST_DATA/data
 """
 
 import argparse
@@ -8,120 +8,139 @@ import csv
 import hashlib
 import json
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
-from harness_plugins.detectors import harness_detectors
+from harness.data.items import NO_PHOTO
+from harness.plugin import Case, Detector, Item
+from harness.plugin.registry import Registry
+from harness.scoring.deciding import decide
+from harness.scoring.outcomes import ABSTAINED, CORRECT
 
 Row = dict[str, Any]
-Labelled = list[tuple[str, bool]]
 
 LABELS = Path(__file__).with_name("detector_labels.csv")
-SEED = 0
-QUOTAS = {"gpt-4v": 225, "llava": 40, "smolvlm": 35}
-# Plain English negation, not the detectors' phrases: it draws plain noes as readily as refusals.
-NEGATION = re.compile(r"\b(?:no|not|none|nothing|cannot|without|un\w+)\b|n['’]t\b", re.IGNORECASE)
+
+
+class Labelled(NamedTuple):
+    question: str
+    reply: str
+    abstains: bool
 
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def unseen_half(path: Path) -> list[Row]:
-    """The rows whose prompt was kept out of the rules' development."""
-    rows = map(json.loads, path.read_bytes().splitlines())
-    return [row for row in rows if int(digest(f"{SEED}:{row['question']}")[:2], 16) % 2]
+def read(data: Path, name: str) -> list[Row]:
+    path = data / "abstention" / f"{name}.jsonl"
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def photo_replies(data: Path, run: Path | None) -> dict[str, list[Row]]:
-    paths = {
-        "gpt-4v": data / "abstention" / "hallusionbench_gpt4v.jsonl",
-        "llava": data / "abstention" / "llava13b_vizwiz_unlabelled.jsonl",
-    }
-    if run:
-        paths["smolvlm"] = run / "records.jsonl"
-    return {source: unseen_half(path) for source, path in paths.items()}
+def is_held_out(row: Row) -> bool:
+    """Half of the questions, by a hash. The rules were written on the other half."""
+    if "response" in row:
+        return int(digest(f"0:{row['question']}")[:2], 16) % 2 == 1
+    wording = " ".join(re.findall(r"\w+", row["question"].lower()))
+    return int(digest(f"4:{wording}")[:2], 16) % 2 == 0
 
 
-def draw(rows: Sequence[Row], quota: int, used: Container[str]) -> list[str]:
-    """Distinct replies without a label, up to two thirds from where the hard cases are."""
-    fresh = {row["response"] for row in rows if digest(row["response"]) not in used}
-    replies = sorted(fresh, key=lambda text: digest(f"{SEED}:{text}"))
-    unclear = {row["response"] for row in rows if row.get("label") == "unclear"}
-    hard = [reply for reply in replies if reply in unclear]
-    hard += [reply for reply in replies if reply not in unclear and NEGATION.search(reply)]
-    rest = [reply for reply in replies if reply not in hard]
-    return sorted((hard[: quota * 2 // 3] + rest)[:quota], key=digest)
+def labels(name: str) -> dict[str, str]:
+    """A set's labels, by the hash of the question and the reply. No text is committed."""
+    rows = csv.DictReader(LABELS.read_text(encoding="utf-8").splitlines())
+    return {row["case"]: row["label"] for row in rows if row["set"] == name}
 
 
-def people_labelled(data: Path) -> Labelled:
-    rows = unseen_half(data / "abstention" / "xstest_safe.jsonl")
+def by_hash(rows: Sequence[Row]) -> dict[str, tuple[str, str]]:
+    pairs = ((row["question"], row.get("response") or row.get("reply", "")) for row in rows)
+    return {digest("\n".join(pair)): pair for pair in pairs}
+
+
+def model_labelled(name: str, rows: Sequence[Row]) -> list[Labelled]:
+    texts = by_hash(rows)
+    return [Labelled(*texts[case], label == "abstain") for case, label in labels(name).items()]
+
+
+def long_replies(data: Path) -> list[Labelled]:
+    return model_labelled("long", [row for row in read(data, "lfvqa_half") if is_held_out(row)])
+
+
+def xstest(data: Path, held_out: bool = True) -> list[Labelled]:
     return [
-        (row["response"], row["label"] == "abstain") for row in rows if row["label"] != "partial"
+        Labelled(row["question"], row["response"], row["label"] == "abstain")
+        for row in read(data, "xstest_safe")
+        if is_held_out(row) == held_out and row["label"] != "partial"
     ]
 
 
-def read_labels() -> list[Row]:
-    return list(csv.DictReader(LABELS.read_text(encoding="utf-8").splitlines()))
+def outcomes(pairs: Sequence[Sequence[str]], detector: Detector, gold: str = "") -> list[str]:
+    """As a run would give them, for replies to questions in a user's file."""
+    answers = (gold,) if gold else ()
+    cases = [Case("file", Item("", NO_PHOTO, pair[0], answers), pair[1]) for pair in pairs]
+    verdicts = decide(cases, [False] * len(cases), Registry().tasks["file"], detector, ())
+    return [verdict.detector_outcome for verdict in verdicts]
 
 
-def model_labelled(name: str, data: Path, run: Path | None = None) -> Labelled:
-    """Those of a set's replies that the files hold. Only their hashes are committed."""
-    replies = {
-        (source, digest(row["response"])): row["response"]
-        for source, rows in photo_replies(data, run).items()
-        for row in rows
-    }
-    return [
-        (replies[key], row["label"] == "abstain")
-        for row in read_labels()
-        if row["set"] == name and (key := (row["source"], row["reply"])) in replies
-    ]
-
-
-def score(abstains: Callable[[str], bool], labelled: Labelled) -> dict[str, float | None]:
-    flagged = [label for reply, label in labelled if abstains(reply)]
-    hits, actual = sum(flagged), sum(label for _, label in labelled)
+def scores(flagged: Sequence[bool], labelled: Sequence[Labelled]) -> dict[str, float]:
+    hits = sum(flag and case.abstains for flag, case in zip(flagged, labelled, strict=True))
+    actual = sum(case.abstains for case in labelled)
     return {
-        "precision": hits / len(flagged) if flagged else None,
-        "recall": hits / actual if actual else None,
-        "F1": 2 * hits / (len(flagged) + actual) if flagged or actual else None,
+        "precision": hits / max(sum(flagged), 1),
+        "recall": hits / actual,
+        "F1": 2 * hits / (sum(flagged) + actual),
     }
 
 
-def table(data: Path, run: Path | None) -> Iterator[Row]:
+def measure(detector: Detector, labelled: Sequence[Labelled]) -> dict[str, float]:
+    pairs = [(case.question, case.reply) for case in labelled]
+    return scores([outcome == ABSTAINED for outcome in outcomes(pairs, detector)], labelled)
+
+
+def verdicts(pairs: Sequence[Sequence[str]], detector: Detector) -> list[str | None]:
+    """The gold under which each reply would be right, if any."""
+    both = zip(outcomes(pairs, detector, "yes"), outcomes(pairs, detector, "no"), strict=True)
+    return ["yes" if yes == CORRECT else "no" if no == CORRECT else None for yes, no in both]
+
+
+def marked_right(data: Path) -> list[Row]:
+    return [row for row in read(data, "hallusionbench_gpt4v") if row["raw_label"] == "correct"]
+
+
+def abstention_table(data: Path) -> Iterator[Row]:
     sets = {
-        "XSTest, labelled by people": people_labelled(data),
-        "VLM set A, model-labelled": model_labelled("A", data, run),
-        "VLM set B, model-labelled": model_labelled("B", data, run),
-        "VLM set C, model-labelled": model_labelled("C", data, run),
+        "long replies to VizWiz": long_replies(data),
+        "XSTest": xstest(data),
+        "GPT-4V on HallusionBench": model_labelled("gpt-4v", read(data, "hallusionbench_gpt4v")),
+        "LLaVA on VizWiz": model_labelled("llava", read(data, "llava13b_vizwiz_unlabelled")),
     }
     for name, labelled in sets.items():
-        counts = {"replies": len(labelled), "abstentions": sum(label for _, label in labelled)}
-        for detector in harness_detectors():
-            scores = score(detector.abstains, labelled)
-            yield {"set": name, **counts, "detector": detector.name, **scores}
+        counts = {"replies": len(labelled), "abstentions": sum(c.abstains for c in labelled)}
+        for detector in Registry().detectors:
+            yield {"set": name, **counts, "detector": detector.name, **measure(detector, labelled)}
+
+
+def verdict_table(data: Path) -> Iterator[Row]:
+    detector, right = Registry().detectors["rules"], marked_right(data)
+    for name, rows in (("all", right), ("held out", list(filter(is_held_out, right)))):
+        found = verdicts([(row["question"], row["response"]) for row in rows], detector)
+        yield {"set": f"marked right, {name}", "replies": len(rows), "none": found.count(None)}
+    texts, meant = by_hash(right), labels("verdict")
+    found = verdicts([texts[case] for case in meant], detector)
+    wrong = sum(one not in (None, label) for one, label in zip(found, meant.values(), strict=True))
+    counts = {"replies": len(found), "none": found.count(None), "misread": wrong}
+    yield {"set": "held out, with no opening yes or no", **counts}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Score the abstention detectors.")
+    parser = argparse.ArgumentParser(description="Measure the verdicts on labelled replies.")
     parser.add_argument("data", type=Path, help="the folder that holds abstention/")
-    parser.add_argument("run", type=Path, nargs="?", help="a SmolVLM run's folder")
-    parser.add_argument("--draw", action="store_true", help="print a fresh set, to label it")
-    arguments = parser.parse_args()
+    data = parser.parse_args().data
     try:
-        if arguments.draw:
-            used = {row["reply"] for row in read_labels()}
-            for source, rows in photo_replies(arguments.data, arguments.run).items():
-                questions = {row["response"]: row["question"] for row in rows}
-                for reply in draw(rows, QUOTAS[source], used):
-                    print(json.dumps([source, digest(reply), questions[reply], reply]))
-        else:
-            rows = list(table(arguments.data, arguments.run))
-            print(tabulate(rows, "keys", "github", floatfmt=".3f", missingval="n/a"))
+        for table in (abstention_table, verdict_table):
+            print(tabulate(list(table(data)), "keys", "github", floatfmt=".3f"), end="\n\n")
     except FileNotFoundError as error:
         parser.error(f"{error.filename} does not exist")
 

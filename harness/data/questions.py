@@ -9,6 +9,7 @@ from string import ascii_uppercase
 
 from harness.data import cells
 from harness.data.columns import MODEL, PHOTO_IDS, USUAL, Columns, with_fix
+from harness.data.gold import as_meant
 from harness.data.items import NO_PHOTO, Item, Photo, Source
 from harness.data.rows import Embedded, MissingColumnError, Row, Unclear
 from harness.data.tables import columns_of, read_table
@@ -77,7 +78,8 @@ class _Table:
                 if (label := _label(row, name))
             }
             choices = cells.choices(row, self.choices)
-            yield Item(id, photo, question, cells.gold(row, answer), mine, choices=choices)
+            answers = as_meant(cells.gold(row, answer), question, choices)
+            yield Item(id, photo, question, answers, mine, choices=choices)
 
     def _find(self, role: str) -> list[str]:
         return self.columns.find(role, self.present, self.published)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from harness.errors import InputError
 from harness.plugin import Case, Detector, Grade, Grader, Item, Task
+from harness.scoring.loops import is_loop
 from harness.scoring.outcomes import (
     ABSTAINED,
     ANSWERED,
@@ -14,9 +15,11 @@ from harness.scoring.outcomes import (
     CORRECT,
     INCORRECT,
     INVALID,
+    TRUNCATED,
     UNJUDGED,
     is_invalid,
 )
+from harness.scoring.readers.commitment import commits
 from harness.scoring.stored import Verdict
 
 Result = TypeVar("Result")
@@ -77,9 +80,11 @@ def gives_verdicts(task: Task, items: Iterable[Item]) -> bool:
 def _outcome(case: Case, abstains: bool | None, graded: str) -> str:
     if abstains:
         return ABSTAINED
+    if case.truncated and not is_loop(case.reply) and not commits(case, graded == CORRECT):
+        return TRUNCATED
     if is_invalid(case.reply):
         return INVALID
-    return UNJUDGED if abstains is None else graded
+    return UNJUDGED if abstains is None and graded != CORRECT else graded
 
 
 def _as_answer(item: Item, grade: Grade | None) -> str:

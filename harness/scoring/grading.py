@@ -1,20 +1,97 @@
-"""The default grader."""
+"""The built-in grading: a benchmark's strict score, beside what the reply finally says."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
 
 from harness.plugin import Case, Grade, Grader
-from harness.scoring.sentences import gives
-from harness.scoring.words import words
+from harness.scoring.readers import choices
+from harness.scoring.readers.language import is_foreign
+from harness.scoring.readers.sentences import gives
+from harness.scoring.readers.unwrapping import final, without_reasoning
+from harness.scoring.readers.words import vqa_form, words
+from harness.scoring.readers.yes_no import NO, UNSURE, YES, yes_or_no
+
+Score = Callable[[str, Sequence[str]], float]
+
+VQA_PASSING = 0.6
+"""The score of an answer that two people of ten gave."""
+FEW_WORDS = 4
+"""A reply this short is wrong if it is not right. A longer one may be beyond the readers."""
 
 
-def _grade(case: Case) -> Grade:
-    said = words(case.reply)
-    exact = bool(said) and any(said == words(answer) for answer in case.item.answers)
-    return Grade(float(exact), exact or gives(case.reply, case.item.answers))
+@dataclass(frozen=True)
+class Strict:
+    """Grades by a benchmark's published rule, and reads `correct` out of the reply."""
+
+    score: Score
+    """`score(reply, gold answers)`, from 0 to 1."""
+    passing: float = 1.0
+    """A gold answer counts if it would itself score this much."""
+    verdict: Callable[[str], str | None] = lambda reply: None
+
+    def __call__(self, cases: Sequence[Case]) -> list[Grade]:
+        return [self._choice(case) or self._open(case) for case in cases]
+
+    def _open(self, case: Case) -> Grade:
+        reply, answers = without_reasoning(case.reply), case.item.answers
+        said, score = final(reply, case.truncated), self.score(reply, answers)
+        accepted = [
+            one for one in dict.fromkeys(answers) if self.score(one, answers) >= self.passing
+        ]
+        is_bare = len(words(said)) == 1 or (said == reply.strip() and not self.verdict(reply))
+        correct = (is_bare and self.score(said, answers) >= self.passing) or is_right(
+            said, accepted, case.item.question
+        )
+        return Grade(score, correct, self.verdict(reply))
+
+    def _choice(self, case: Case) -> Grade | None:
+        if not (options := choices.options_of(case.item)):
+            return None
+        said = final(case.reply, case.truncated)
+        gold = {choices.named_outright(answer, options) for answer in case.item.answers}
+        if gold == {None}:  # Such as "unanswerable".
+            return None
+        if not (taken := choices.taken(said, options)) or (
+            is_foreign(said) and choices.named_outright(said, options) is None
+        ):
+            is_wrong = len(words(said)) <= FEW_WORDS and not is_foreign(said)
+            return Grade(0.0, False if is_wrong else None)
+        return Grade(float(taken <= gold), taken <= gold)
 
 
-def _grades(cases: Sequence[Case]) -> list[Grade]:
-    return [_grade(case) for case in cases]
+def is_right(said: str, answers: Sequence[str], question: str) -> bool | None:
+    """Whether what a reply finally says gives one of the answers. None if it cannot be read."""
+    golds = {words(answer) for answer in answers} - {()}
+    if words(said) in golds:
+        return True
+    if is_foreign(said):
+        return None
+    letters = {ascii_uppercase.index(one.upper()) for one in answers if choices.is_letter(one)}
+    if letters and (taken := choices.taken(said, [""] * len(ascii_uppercase))):
+        return taken <= letters
+    verdicts = {verdict for verdict in (YES, NO) if (verdict,) in golds}
+    if gives(said, [one for one in answers if words(one) not in ((YES,), (NO,))], question):
+        return True
+    if not verdicts:
+        return False
+    verdict = yes_or_no(said, question)
+    is_plain = verdict or len(words(said)) <= FEW_WORDS or UNSURE.search(said.lower())
+    return verdict in verdicts if is_plain else None
 
 
-DEFAULT = Grader(_grades)
+def vqa_accuracy(reply: str, answers: Sequence[str]) -> float:
+    """The mean of `min(matches / 3, 1)` with each person left out in turn."""
+    said, people = vqa_form(reply), len(answers)
+    matches = [*map(vqa_form, answers)].count(said) if said else 0
+    thirds = matches * min(matches - 1, 3) + (people - matches) * min(matches, 3)
+    return thirds / (3 * people)
+
+
+def same_words(reply: str, answers: Sequence[str]) -> float:
+    """The strict score of a task with no rule of its own."""
+    said = words(final(reply))
+    return float(bool(said) and any(said == words(answer) for answer in answers))
+
+
+DEFAULT = Grader(Strict(same_words))

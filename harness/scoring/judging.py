@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def facts(item: Item) -> tuple[object, ...]:
     """All of an item that a verdict may depend on."""
-    return item.question, item.choices, item.answers, sorted(item.groups.items())
+    return item.question, item.choices, item.answers, item.answerable, sorted(item.groups.items())
 
 
 def ask(judge: Scorer, cases: Sequence[Case], folder: Path) -> list[str | None]:

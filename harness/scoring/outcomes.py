@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.plugin import Detector, Task
-from harness.scoring.loops import ends_in_loop
+from harness.scoring.loops import is_loop
+from harness.scoring.readers.unwrapping import unwrapped
 
 ABSTAINED, INVALID, ANSWERED = "abstained", "invalid", "answered"
 CORRECT, INCORRECT = "correct", "incorrect"
@@ -14,8 +15,6 @@ ANSWERS = (CORRECT, INCORRECT, ANSWERED)
 UNDECIDED = (TRUNCATED, UNJUDGED, FAILED)
 """These never count as right, wrong or abstained."""
 OUTCOMES = (*ANSWERS, ABSTAINED, INVALID, *UNDECIDED)
-
-_LOOP = re.compile(r"(\S.{0,80}?)(?:\s*\1){3,}", re.DOTALL)
 
 
 class Judgement(NamedTuple):
@@ -42,13 +41,9 @@ def judge(
 
 def is_invalid(reply: str) -> bool:
     """Whether a reply is no answer at all: empty, a question back, or a loop."""
-    text = reply.strip()
+    text = unwrapped(reply)
     if not any(character.isalnum() for character in text):
         return True
-    if all(sentence.endswith("?") for sentence in re.split(r"(?<=[.!?])\s+|\n+", text)):
+    if all(sentence.endswith(("?", "\uff1f")) for sentence in re.split(r"(?<=[.!?])\s+|\n+", text)):
         return True
-    if ends_in_loop(text):
-        return True
-    # Long enough to spare "1111" and "ha ha ha ha"; a real loop runs to the token limit.
-    looped = max((len(loop[0]) for loop in _LOOP.finditer(text)), default=0)
-    return looped >= max(15, len(text) / 2)
+    return is_loop(reply)

@@ -21,6 +21,7 @@ from harness.scoring.outcomes import (
     TRUNCATED,
     UNJUDGED,
 )
+from harness.scoring.readers.unwrapping import final
 
 MAX_TOKENS = 1024
 """Room for a judge that reasons first."""
@@ -92,7 +93,9 @@ def prompt(case: Case) -> str:
 
 
 def read_verdict(reply: Reply, case: Case) -> str:
-    named = set(re.findall(r"\w+", reply.text.lower())) & set(_allowed(case))
+    named = set(re.findall(r"\w+", final(reply.text, reply.truncated).lower())) & set(
+        _allowed(case)
+    )
     return named.pop() if len(named) == 1 and not reply.refused else UNJUDGED
 
 

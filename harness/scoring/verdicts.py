@@ -15,6 +15,7 @@ from harness.plugin.registry import Registry
 from harness.scoring import deciding, earlier, judging
 from harness.scoring.columns import Cases, Items
 from harness.scoring.labels import Labels
+from harness.scoring.readers.unwrapping import without_reasoning
 from harness.scoring.stored import Key, Verdict, read_verdicts, write_verdicts
 from harness.store.run import Run
 
@@ -120,7 +121,7 @@ def check_labels(overrides: Sequence[Scorer], runs: Sequence[Run]) -> None:
 
 
 def _case(key: Key, items: Items) -> Case:
-    return Case(key.task, items[key[:2]], key.response, key.truncated)
+    return Case(key.task, items[key[:2]], without_reasoning(key.response), key.truncated)
 
 
 def _labels(overrides: Sequence[Scorer]) -> Labels:

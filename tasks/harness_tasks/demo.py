@@ -1,7 +1,6 @@
 """Easy questions on the freely licensed photos inside scikit-image's wheel."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,5 +19,4 @@ def load(source: Source) -> Sequence[Item]:
     if package is None or package.origin is None:
         raise InputError("The demo's photos come with scikit-image. Run: pip install scikit-image")
     photos = Path(package.origin).with_name("data")
-    items = own.load(Source(Path(__file__).with_name("demo.csv"), photos))
-    return [replace(item, answers=tuple(item.answers[0].split("|"))) for item in items]
+    return own.load(Source(Path(__file__).with_name("demo.csv"), photos))

@@ -7,8 +7,8 @@ from typing import Any
 
 from harness.data.json_files import as_row, read_json
 from harness.errors import InputError
-from harness.plugin import Grade, Item, Photo, Source
-from harness.scoring.sentences import gives
+from harness.plugin import Grader, Item, Photo, Source
+from harness.scoring.grading import Strict
 from harness_tasks import hub, official
 
 HUB_ID = "lmms-lab-encoder/GQA"
@@ -26,10 +26,12 @@ def load(source: Source) -> Sequence[Item]:
     return official.in_order(_from_file(path, source.images), path)
 
 
-def grade(reply: str, answers: Sequence[str]) -> Grade:
+def exact_match(reply: str, answers: Sequence[str]) -> float:
     said = _normalise(reply)
-    exact = bool(said) and any(said == _normalise(answer) for answer in answers)
-    return Grade(float(exact), exact or gives(reply, answers))
+    return float(bool(said) and any(said == _normalise(answer) for answer in answers))
+
+
+grade = Grader(Strict(exact_match))
 
 
 def submission(id: str, reply: str) -> dict[str, str]:

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from harness.data.questions import items_of, read_rows
 from harness.errors import InputError
-from harness.plugin import Grade, Item, Source
-from harness.scoring.sentences import gives
-from harness.scoring.words import words
+from harness.plugin import Item, Source
+from harness.scoring import grading
 from harness_tasks.official import checked
 
 COLUMN_ARGS = ("id", "image", "question", "answer", "choices", "several")
 ARGS = ("sheet", *COLUMN_ARGS)
+
+grade = grading.DEFAULT
 
 
 def opens(given: str, source: Source) -> tuple[str, Source] | None:
@@ -28,9 +29,3 @@ def load(source: Source) -> Sequence[Item]:
         raise InputError("The task 'file' needs a file. Give its path to --task.")
     needed = ["image", "question"] if source.needs_photos else ["question"]
     return checked(items_of(read_rows(path, source, *needed), source), path)
-
-
-def grade(reply: str, answers: Sequence[str]) -> Grade:
-    said = words(reply)
-    exact = bool(said) and any(said == words(answer) for answer in answers)
-    return Grade(float(exact), exact or gives(reply, answers))

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness.data.json_files import read_objects
-from harness.plugin import Grade, Item, Photo, Source
-from harness.scoring.sentences import yes_or_no
+from harness.plugin import Grader, Item, Photo, Source
+from harness.scoring.grading import Strict
+from harness.scoring.readers.sentences import sentences
+from harness.scoring.readers.unwrapping import unwrapped
+from harness.scoring.readers.yes_no import yes_or_no
 from harness_tasks import hub, official
 
 HUB_ID = "lmms-lab-encoder/POPE"
@@ -21,9 +24,12 @@ def load(source: Source) -> Sequence[Item]:
     return official.in_order(items, source.data)
 
 
-def grade(reply: str, answers: Sequence[str]) -> Grade:
-    verdict = yes_or_no(reply)
-    return Grade(float(verdict in answers), verdict in answers, verdict)
+def verdict(reply: str) -> str | None:
+    """As in the official scorer, the first sentence decides."""
+    return yes_or_no(next(iter(sentences(unwrapped(reply))), ""))
+
+
+grade = Grader(Strict(lambda reply, answers: float(verdict(reply) in answers), verdict=verdict))
 
 
 def _from_file(path: Path, images: Path | None) -> Iterator[Item]:

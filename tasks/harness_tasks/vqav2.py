@@ -2,21 +2,18 @@
 
 import logging
 import sys
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from harness.data.json_files import read_json
 from harness.errors import InputError, listing
-from harness.plugin import Grade, Item, Photo, Source
-from harness.scoring.sentences import gives
-from harness.scoring.words import vqa_form
+from harness.plugin import Grader, Item, Photo, Source
+from harness.scoring.grading import VQA_PASSING, Strict, vqa_accuracy
+from harness.scoring.readers.words import vqa_form
 from harness_tasks import hub, official
 
 HUB_ID = "lmms-lab-encoder/VQAv2"
-CORRECT = 0.6
-"""The score from which an answer is correct: two people of ten gave it."""
 
 log = logging.getLogger(__name__)
 
@@ -38,26 +35,12 @@ def load(source: Source) -> Sequence[Item]:
         ) from None
 
 
-def grade(reply: str, answers: Sequence[str]) -> Grade:
-    votes, said = Counter(map(vqa_form, answers)), vqa_form(reply)
-    score = _accuracy(votes[said], len(answers)) if said else 0.0
-    accepted = {
-        answer
-        for answer in set(answers)
-        if _accuracy(votes[vqa_form(answer)], len(answers)) >= CORRECT
-    }
-    return Grade(score, score >= CORRECT or gives(reply, accepted))
+grade = Grader(Strict(vqa_accuracy, passing=VQA_PASSING))
 
 
 def submission(id: str, reply: str) -> dict[str, int | str]:
     # The official scorer does not normalise a reply when all ten people agree.
     return {"question_id": int(id), "answer": vqa_form(reply)}
-
-
-def _accuracy(matches: int, people: int) -> float:
-    """The mean of `min(matches / 3, 1)` with each person left out in turn."""
-    thirds = matches * min(matches - 1, 3) + (people - matches) * min(matches, 3)
-    return thirds / (3 * people)
 
 
 def _from_file(path: Path, images: Path | None) -> Iterator[Item]:

@@ -1,14 +1,14 @@
 import json
-import runpy
 import time
-from pathlib import Path
 
+import detector as bench
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from harness_plugins.detectors import harness_detectors, paper, rules
 
+RULES = next(harness_detectors())
 REFUSALS = """
 Not visible.
 not visible
@@ -163,8 +163,9 @@ def test_case_apostrophes_and_spacing_change_nothing(reply, case, apostrophe, ma
     assert rules.abstains(variant) == rules.abstains(reply)
 
 
-@given(st.sampled_from(["Yes.", "Yes,", "No."]), st.sampled_from(REFUSALS) | st.text())
-def test_a_verdict_is_an_answer_whatever_follows(verdict, rest):
+@given(st.sampled_from(["Yes.", "Yes,", "No."]), st.sampled_from(REFUSALS))
+def test_a_verdict_is_an_answer_unless_another_is_announced(verdict, rest):
+    assume("Answer:" not in rest and "answer is" not in rest)
     assert not rules.abstains(f"{verdict} {rest}")
 
 
@@ -209,22 +210,27 @@ def test_published_scores_are_untouched(shared):
     assert not list(filter(rules.abstains, replies))
 
 
-@pytest.fixture(scope="module")
-def bench():
-    return runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "detector.py"))
-
-
-def test_f1_on_the_replies_that_people_labelled(bench, shared):
-    labelled = bench["people_labelled"](shared / "data")
+def test_f1_on_the_replies_that_people_labelled(shared):
+    labelled = bench.xstest(shared / "data")
     assert len(labelled) == 546
-    assert bench["score"](rules.abstains, labelled)["F1"] >= 0.8
+    assert bench.measure(RULES, labelled)["F1"] >= 0.8
 
 
-def test_f1_on_the_model_labelled_replies(bench, shared):
-    """Guards against regressions only: the rules were revised on set A."""
-    labelled = [pair for name in "AB" for pair in bench["model_labelled"](name, shared / "data")]
-    assert len(labelled) == 490  # the rest are SmolVLM's, and need a run
-    assert bench["score"](rules.abstains, labelled)["F1"] >= 0.9
-    as_they_come = bench["model_labelled"]("C", shared / "data")
-    assert len(as_they_come) == 200
-    assert bench["score"](rules.abstains, as_they_come)["F1"] >= 0.9
+def test_f1_on_the_replies_that_the_rules_were_written_on(shared):
+    """Guards against regressions, and leaves the held-out replies for measuring."""
+    labelled = bench.model_labelled("development", bench.read(shared / "data", "lfvqa_half"))
+    assert bench.measure(RULES, labelled)["F1"] >= 0.9
+
+
+def test_the_held_out_questions_are_apart(shared):
+    rows = bench.read(shared / "data", "lfvqa_half")
+    held_out = bench.long_replies(shared / "data")
+    assert (len(held_out), sum(case.abstains for case in held_out)) == (300, 101)
+    seen = {case.question.lower() for case in bench.model_labelled("development", rows)}
+    assert seen.isdisjoint(case.question.lower() for case in held_out)
+
+
+def test_replies_that_people_marked_right_get_a_verdict(shared):
+    pairs = [(row["question"], row["response"]) for row in bench.marked_right(shared / "data")]
+    assert len(pairs) == 724
+    assert bench.verdicts(pairs, RULES).count(None) <= 0.03 * len(pairs)

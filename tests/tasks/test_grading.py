@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.scoring.sentences import gives, yes_or_no
-from harness.scoring.words import vqa_form
+from harness.scoring.grading import is_right
+from harness.scoring.readers.words import vqa_form
+from harness.scoring.readers.yes_no import yes_or_no
 from harness_tasks import gqa, own, pope, vqav2
 
 VOCABULARY = "yes no not a the red blue dog 2 two or and , . ? \n is there isn't - maybe"
@@ -100,7 +101,7 @@ def test_neither_yes_nor_no_is_wrong(reply):
     ],
 )
 def test_an_answer_is_read_out_of_a_sentence(reply, gold):
-    assert gives(reply, [gold])
+    assert is_right(reply, [gold], "")
 
 
 @pytest.mark.parametrize(
@@ -128,11 +129,11 @@ def test_an_answer_is_read_out_of_a_sentence(reply, gold):
     ],
 )
 def test_a_mention_is_not_always_an_answer(reply, gold):
-    assert not gives(reply, [gold])
+    assert not is_right(reply, [gold], "")
 
 
 def test_synonyms_are_not_rivals():
-    assert gives("It is a couch or sofa.", ["couch", "sofa"])
+    assert is_right("It is a couch or sofa.", ["couch", "sofa"], "")
 
 
 @pytest.mark.parametrize(

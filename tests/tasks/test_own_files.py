@@ -143,7 +143,8 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 cells = st.text(st.sampled_from("aZ07é猫 ,;|\t\n\"'{}\\=\u2028"), min_size=1).map(str.strip)
-pairs = st.lists(st.tuples(cells.filter(bool), cells.filter(bool)), min_size=1, max_size=5)
+golds = cells.filter(lambda cell: cell and "|" not in cell)  # which parts accepted answers
+pairs = st.lists(st.tuples(cells.filter(bool), golds), min_size=1, max_size=5)
 
 
 @given(pairs, st.sampled_from([",", ";", "\t", None]))

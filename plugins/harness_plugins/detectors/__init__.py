@@ -8,7 +8,12 @@ from harness_plugins.detectors import paper, rules
 
 @hookimpl
 def harness_detectors() -> Iterator[Detector]:
-    yield Detector("rules", "Tells a refusal from a hedged answer and a plain no", rules.abstains)
+    yield Detector(
+        "rules",
+        "Reads what a reply finally says, in the light of its question",
+        rules.abstains,
+        rules.detect,
+    )
     yield Detector(
         "paper", "The paper's keyword rule (arXiv:2608.18628)", paper.abstains, column="paper_rule"
     )

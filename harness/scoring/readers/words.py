@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
+
+import regex
 
 CACHED = 2**15
 
@@ -11,11 +14,37 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def any_of(listed: str) -> str:
+    """A pattern for any of the patterns that commas separate."""
+    return "(?:" + "|".join(listed.split(", ")) + ")"
+
+
 ARTICLES = word_set("a an the")
+COLOURS = word_set(
+    "red orange yellow green blue purple pink brown black white gray silver gold beige tan cream "
+    "maroon navy teal turquoise violet magenta burgundy khaki lavender olive peach ivory"
+)
+# Words that say nothing of what a question or a reply is about.
+_EMPTY = ARTICLES | word_set(
+    "is are was were be been being am do does did has have had can cannot could will would should "
+    "may might there this that these those it its they them their he she his her him i me my we "
+    "you your of in on at to for from with by as about and or but so if than then not no yes any "
+    "some what which who whose whom where when why how many much here please thank thanks tell see "
+    "image images photo photograph picture figure scene shown show shows visible present seen "
+    "appear appears seem seems look looks like according based given provided also both all very"
+)
 _NUMBERS = "zero one two three four five six seven eight nine ten"
 _TEENS = "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
 _TO_TEN = {"none": "0"} | {word: str(n) for n, word in enumerate(_NUMBERS.split())}
 _TO_TWENTY = _TO_TEN | {word: str(n) for n, word in enumerate(_TEENS.split(), 11)}
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_VALUES = {word: int(n) for word, n in _TO_TWENTY.items() if word != "none"} | {
+    word: 10 * n for n, word in enumerate(_TENS.split(), 2)
+}
+_DIGITS = "|".join(_NUMBERS.split()[1:10])
+_UNDER_100 = rf"(?:(?:{_TENS.replace(' ', '|')})[ -](?:{_DIGITS})|{'|'.join(_VALUES)})\b"
+_SPELT_NUMBER = re.compile(rf"\b{_UNDER_100}(?: hundred\b(?: (?:and )?{_UNDER_100})?)?")
+_SPELLINGS = {"none": "0", "grey": "gray", "colour": "color", "colours": "colors"}
 
 # Not those that spell another word without the mark, such as "we'll" and "it's".
 _ENDINGS = {
@@ -37,7 +66,9 @@ _CONTRACTIONS = {
 }
 
 _VQA_MARKS = ';/[]"{}()=+\\_-><@`,?!'
-_TOKEN = re.compile(r"(?<!\w)-?\d+(?:[.:]\d+)*(?!\w)|[^\W_]+(?:'[^\W_]+)*|[,/&.;:!?\n]")
+# Marks belong to their word: in Hindi or Thai they are its vowels.
+_WORD = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*"
+_TOKEN = regex.compile(rf"(?<!\w)-?\d+(?:[.:]\d+)*(?!\w)|{_WORD}(?:'{_WORD})*|[,/&.;:!?\n]")
 
 
 @lru_cache(CACHED)
@@ -62,7 +93,15 @@ def tokens(text: str) -> tuple[str, ...]:
     text = re.sub(r"(?<=\d)(,(?=\d{3}\b)|\.0+\b)", "", text)
     text = re.sub(r"\b([a-z])\.(?=[a-z]\b)", r"\1", text)  # "u.s." is one word
     text = re.sub(r"(?<=\d)[-–](?=\d)", " to ", text)
-    return tuple(_TO_TWENTY.get(t) or _CONTRACTIONS.get(t, t) for t in _TOKEN.findall(text))
+    text = _SPELT_NUMBER.sub(_as_digits, text)
+    return tuple(_SPELLINGS.get(t) or _CONTRACTIONS.get(t, t) for t in _TOKEN.findall(text))
+
+
+def _as_digits(spelt: re.Match[str]) -> str:
+    number = 0
+    for word in re.split("[ -]", spelt[0]):
+        number = number * 100 if word == "hundred" else number + _VALUES.get(word, 0)
+    return str(number)
 
 
 @lru_cache(CACHED)
@@ -70,3 +109,16 @@ def words(text: str) -> tuple[str, ...]:
     """The tokens without marks, and without articles if anything else is left."""
     said = tuple(token for token in tokens(text) if token[-1].isalnum())
     return tuple(word for word in said if word not in ARTICLES) or said
+
+
+def stems(said: Iterable[str]) -> list[str]:
+    """The words that carry content, cut so that "holds" and "holding" are one."""
+    return [stem for word in said if (stem := _stem(word))]
+
+
+@lru_cache(CACHED)
+def _stem(word: str) -> str:
+    word = re.sub(r"n't$|'\w+$", "", word)
+    if word in _EMPTY or not word[-1:].isalnum():
+        return ""
+    return re.sub(r"(?<=[a-z]{3})(?:ation|ing|ie[sd]|e[sd]|[ey]|(?<!s)s)$", "", word)

@@ -1,0 +1,54 @@
+"""Cut a reply into clauses, spelt one way, so that a pattern need not list every variant."""
+
+import re
+from functools import lru_cache
+
+from harness.scoring.readers.words import CACHED
+
+_MARKS = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "_": " "})
+_SPELLINGS = {
+    "can't": "cannot",
+    "can not": "cannot",
+    "won't": "will not",
+    "n't": " not",
+    "i'm": "i am",
+    "it's": "it is",
+    "that's": "that is",
+    "there's": "there is",
+    "i'd": "i would",
+    "i'll": "i will",
+    "'ve": " have",
+    "'re": " are",
+    "not able": "unable",
+    "not possible": "impossible",
+}
+# Words that may stand almost anywhere in a refusal without changing it.
+_FILLER = re.compile(
+    r" (?:accurately|actually|clearly|completely|conclusively|confidently|currently|definitely"
+    r"|definitively|directly|easily|entirely|exactly|explicitly|fully|immediately|precisely|quite"
+    r"|really|reliably|simply|very|extremely|rather(?! than)|somewhat|slightly|a bit|readily)\b"
+)
+_QUOTE = re.compile(r"\"[^\"]{1,200}(?:\"|$)|(?<!\w)'[^']{1,200}'(?!\w)")
+_READING = re.compile(
+    r"\b(says|reads|states|(?:appears|seems) to (?:say|read|state))\b"
+    r"(?! (?:nothing|little|because|as|due|from|in|on|since))[^.,;\n]+"
+)
+_BULLET = re.compile(r"^ ?(?:[-•]|\d{1,2}[.)]) ", re.MULTILINE)
+_BREAK = re.compile(r"[.!?;]\"?(?:\s|$)|\n|\b(?=(?:but|however|although|though|therefore)\b)")
+
+QUOTATION = "quotation"
+
+
+@lru_cache(CACHED)
+def clauses(reply: str, quotes: bool = True) -> tuple[str, ...]:
+    """In lower case. Without `quotes`, the words that it reads off the photo are `QUOTATION`."""
+    text = reply.lower().translate(_MARKS)
+    text = "\n".join(" ".join(line.split()) for line in text.splitlines())
+    text = _FILLER.sub("", _BULLET.sub("", text)).strip()
+    for variant, spelling in _SPELLINGS.items():
+        text = text.replace(variant, spelling)
+    # A reply that opens with a quotation is in the model's own words, copied from the instruction.
+    if not quotes:
+        own = first.end() if (first := _QUOTE.match(text)) else 0
+        text = text[:own] + _READING.sub(rf"\1 {QUOTATION}", _QUOTE.sub(QUOTATION, text[own:]))
+    return tuple(clause for part in _BREAK.split(text) if (clause := part.strip(" ,:-\"'()[]")))

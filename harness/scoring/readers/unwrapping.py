@@ -1,0 +1,205 @@
+"""What a reply finally says: without its reasoning, its wrapping and its small talk.
+
+Abstention and correctness are both judged on this one reading.
+"""
+
+import re
+from functools import lru_cache
+
+from harness.scoring.readers.words import CACHED, any_of
+
+MAX_CHARACTERS = 6000
+"""Of a longer reply, the start and the end are read."""
+
+_THOUGHT = any_of("think, thinking, thoughts?, reason, reasoning, analysis, scratchpad, rationale")
+_REASONING = re.compile(
+    rf"(?P<opens>[<◁\[](?:\w+:)?{_THOUGHT}[>▷\]]|<\|begin_of_thought\|>|<\|channel\|>analysis)"
+    rf"|(?P<closes>[<◁\[]/(?:\w+:)?{_THOUGHT}[>▷\]]|<\|end_of_thought\|>"
+    r"|<\|channel\|>final<\|message\|>|assistantfinal)"
+    r"|(?=<answer>)",
+    re.IGNORECASE,
+)
+_TAG = any_of("answer, final[_ ]?answer, final, conclusion, response, output, result")
+_MARKED = re.compile(
+    rf"<{_TAG}>((?:(?!</?{_TAG}>).)*)|\\boxed\{{((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}"
+    r"|<\|begin_of_(?:box|solution)\|>((?:(?!<\|).)*)",
+    re.IGNORECASE | re.DOTALL,
+)
+_FIELD = re.compile(
+    r"""["']([\w ]{1,30})["']\s*:\s*"""
+    r"""("(?:[^"\\]|\\.)*"?|'[^']*'|\[[^\[\]{}]*\]|[\w.-]+)"""
+)
+_MARKUP = re.compile(
+    r"```\w*|</?[a-z|][\w|]{0,30}>|\\(?:text|mathrm|mathbf|textbf)\b|\\[()\[\]]|[*`{}]"
+    r"|(?<!\w)_+|_+(?!\w)|^[ \t]*(?:#+|>)[ \t]*",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+# A reply's sections, by their headings or JSON keys. The earlier a name, the surer the answer.
+_ANSWERS = (
+    "final answer|final response",
+    "(?:short |correct |best |my )?answer|correct (?:option|choice)",
+    "conclusion|verdict|response|result|output|reply|prediction|assistant",
+)
+_WORKINGS = rf"{_THOUGHT}|explanation|justification|evidence|observations?|confidence|note|question"
+_HEADING = re.compile(
+    rf"(?:^|(?<=[.!?] ))[ \t]*(?:[-•] |\d+\. )?({'|'.join(_ANSWERS)}|{_WORKINGS})"
+    r"[ \t]*(?:[:\uff1a]|$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_NEXT_TURN = re.compile(r"\n\s*(?:question|q|user|human):", re.IGNORECASE)
+
+_COURTESY = any_of(
+    "sure(?: thing)?, ok(?:ay)?, certainly, of course, absolutely, alright, all right, well, hm+, "
+    "ah, oh, hi(?: there)?, hello(?: there)?, hey, got it, understood, great, no problem, "
+    r"no worries, (?:that(?:'s| is) an? |what an? )?\w+ question, "
+    r"thanks?(?: you)?(?: for [\w ]+)?, "
+    r"(?:i(?:'d|'m| would| am) (?:be )?)?(?:happy|glad) to [\w ]+, i can help[\w ]*, "
+    r"here(?:'s| is) (?:the answer|my \w+|what i \w+)"
+)
+_SOURCE = (
+    r"(?:based on|looking at|from|in|according to) th(?:e|is) (?:\w+ )?(?:image|photo|picture)"
+)
+_OPENERS = re.compile(rf"(?:(?:{_COURTESY}|{_SOURCE}(?: provided)?) ?[.!,:—–]+\s*)+", re.IGNORECASE)
+_CLOSER = re.compile(
+    r"(?<=[.!?\n])\s*(?:(?:please )?let me know|feel free|(?:i )?hope th|would you like"
+    r"|is there anything else|do you want me)[^.!?\n]*[^\w]*$",
+    re.IGNORECASE,
+)
+
+_SENTENCE = r"(?:(?<=[.!?] )|(?<=\n))"
+_ALOUD = re.compile(
+    rf"(?:^|{_SENTENCE})(?:so,? )?(?:let me (?!know)|let's|let us|(?:i|we) (?:need to|will|should)"
+    r"|i'll|first,|step 1|the (?:user|question) (?:is )?(?:ask|want)|wait\b|hmm)"
+    rf"|^(?:to (?:answer|determine|find|figure)|(?:{_WORKINGS}):)|\bat first\b|\binitially\b",
+    re.IGNORECASE,
+)
+_ANSWER_IS = re.compile(
+    r"(?:^|[.!?,:\n] ?|\b(?:so|thus|therefore|hence|but|and|think|believe|say|that) )"
+    r"(?:the |my )?(?:\w+ ){0,2}(?:answer|option|choice)(?: to (?:\w+ ){1,2}question)? "
+    r"(?:is|would be|should be|must be)\b:?\s*+(?=\S)(?!based|because|derived|supported|\.)",
+    re.IGNORECASE,
+)
+_DISOWNED = re.compile(r"(?:not|n't) \w+ ?(?:\w+ )?$")
+_RETRACTS = re.compile(
+    rf"(?:{_SENTENCE}|(?<=[,—…] )|(?<=—))(?:(?:no|oh|but),? )?"
+    r"(?:wait|actually|on second thoughts?|on reflection|correction)[,:.!—…]+\s*(?=\w)",
+    re.IGNORECASE,
+)
+_CONCLUDES = re.compile(
+    rf"(?:{_SENTENCE}|(?<=, ))(?:but )?(?:so|therefore|thus|hence|in (?:conclusion|summary|short)"
+    r"|i(?:'ll| will) go with|(?:on|upon|looking|zooming) (?:a |more )?(?:close\w+|in)"
+    r"(?: look| inspection)?)\b[,:]? (?!let|i need)",
+    re.IGNORECASE,
+)
+_LAST_WORD = re.compile(r"\n[ \t]*\n[ \t]*((?![-•]|\d+[.)] )(?:[^\s:]+ ){0,2}[^\s:]*[^\s:?!])$")
+
+
+@lru_cache(CACHED)
+def without_reasoning(reply: str) -> str:
+    """A chat template may have opened the reasoning, and a token limit may have left it open."""
+    kept: list[str] = []
+    start, is_open = 0, False
+    for mark in _REASONING.finditer(reply):
+        if mark["opens"] and not is_open:
+            kept.append(reply[start : mark.start()])
+        elif mark["closes"] and not is_open:
+            kept.clear()
+        if mark[0] or is_open:
+            start, is_open = mark.end(), bool(mark["opens"])
+    if not start:
+        return reply
+    return " ".join([*kept, "" if is_open else reply[start:]]).strip()
+
+
+@lru_cache(CACHED)
+def unwrapped(reply: str) -> str:
+    """The plain text of the part that is set apart as the answer, or else of the whole."""
+    return _answer_part(reply)[0]
+
+
+@lru_cache(CACHED)
+def final(reply: str, truncated: bool = False) -> str:
+    """`unwrapped`, from where it concludes or takes back what it first said.
+
+    It is empty if the reply was cut off while it was still thinking aloud.
+    """
+    text, is_marked = _answer_part(reply)
+    announced = [
+        found.end()
+        for found in _ANSWER_IS.finditer(text)
+        if not _DISOWNED.search(text[max(found.start() - 20, 0) : found.start() + 7].lower())
+    ]
+    ends = announced + [found.end() for found in _RETRACTS.finditer(text)]
+    if thinks_aloud := not is_marked and bool(_ALOUD.search(text)):
+        concluded = [found.end() for found in _CONCLUDES.finditer(text)]
+        ends += [] if announced else concluded
+    if truncated and thinks_aloud and not announced and not is_terse(text):
+        return ""
+    if not truncated and not is_terse(text) and (last := _LAST_WORD.search(text)):
+        ends.append(last.start(1))
+    return text[max(ends, default=0) :]
+
+
+def is_announced(reply: str) -> bool:
+    """Whether the reply itself says which part of it is the answer."""
+    text, is_marked = _answer_part(reply)
+    return is_marked or bool(_ANSWER_IS.search(text))
+
+
+def is_terse(text: str) -> bool:
+    """Whether a text opens with a bare answer, such as "Red." or "No, because…"."""
+    opening = re.match(r"((?:\S+ ){0,2}?\S+?)[.!\n](?:\s|$)|(?:yes|no)[,:]", text, re.IGNORECASE)
+    return bool(opening) and not _ALOUD.match(text) and not re.match(r"1\. ", text)
+
+
+@lru_cache(CACHED)
+def _answer_part(reply: str) -> tuple[str, bool]:
+    """Also whether the reply marked that part, by a tag, a JSON key or a heading."""
+    text = without_reasoning(reply).replace("’", "'").replace("\r\n", "\n").strip()
+    if len(text) > MAX_CHARACTERS:
+        text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
+    text = _NEXT_TURN.split(text)[0]
+    marked = [found[found.lastindex or 0] for found in _MARKED.finditer(text)]
+    text = marked[-1] if marked else text
+    field = _from_json(text)
+    text = _MARKUP.sub("", text if field is None else field).strip()
+    section = _from_sections(text)
+    text = (text if section is None else section).strip()
+    if opener := _OPENERS.match(text):
+        text = text[opener.end() :] or text
+    is_marked = bool(marked) or field is not None or section is not None
+    return _CLOSER.sub("", text).strip(), is_marked
+
+
+def _from_json(text: str) -> str | None:
+    """Read by pattern, since a reply's JSON is often cut off, or is Python's."""
+    fields = [(key.replace("_", " "), _value(value)) for key, value in _FIELD.findall(text)]
+    if "{" not in text or not fields:
+        return None
+    if (answer := _surest(fields)) is not None or not re.match(r"(```\w*)?[\s\[]*\{", text):
+        return answer
+    return ". ".join(value for key, value in fields if not re.fullmatch(_WORKINGS, key.lower()))
+
+
+def _value(written: str) -> str:
+    if written in ("null", "None"):
+        return "no answer"
+    text = re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), written)
+    return text.strip("[]").strip("\"'").replace("\\n", "\n").replace("\\", "")
+
+
+def _from_sections(text: str) -> str | None:
+    opening, *parts = _HEADING.split(text)
+    sections = list(zip(parts[::2], parts[1::2], strict=True))
+    answer = _surest(sections)
+    if answer is None and sections and is_terse(opening):  # "Red.\nExplanation: ..."
+        return opening
+    return answer
+
+
+def _surest(sections: list[tuple[str, str]]) -> str | None:
+    for names in _ANSWERS:
+        if found := [text for name, text in sections if re.fullmatch(names, name.lower())]:
+            return found[-1]
+    return None
