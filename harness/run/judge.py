@@ -7,10 +7,11 @@ from typing import cast
 from harness.errors import InputError, unknown
 from harness.options import Options
 from harness.plugin import Model, ModelOptions, Scorer
+from harness.plugin.code import digest
 from harness.plugin.registry import Registry
 from harness.requests import Responder
 from harness.scoring.labels import Labels
-from harness.scoring.rubric import ModelJudge
+from harness.scoring.rubric import MEANINGS, RUBRIC, ModelJudge
 
 
 def overrides(options: Options, registry: Registry) -> list[Scorer]:
@@ -36,7 +37,8 @@ def _judge(given: str | Scorer | Model, options: Options, registry: Registry) ->
     load = partial(_load, given, ModelOptions(options.judge_args, device=options.device))
     checkpoint = args.get("model") or args.get("pretrained")
     name = f"{given.name} ({checkpoint})" if isinstance(checkpoint, str) else given.name
-    return Scorer(name, given.summary, ModelJudge(load), dict(sorted(args.items())))
+    settings = args | {"plugin": digest(given), "rubric": (RUBRIC, MEANINGS)}
+    return Scorer(name, given.summary, ModelJudge(load), settings)
 
 
 def _load(model: Model, options: ModelOptions) -> Responder:

@@ -3,35 +3,24 @@
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.json
+from msgspec.structs import replace
 
 from harness.errors import listing
 from harness.options import Options
-from harness.plugin import Detector, Item, Photo, Task
+from harness.plugin import Detector, Task
 from harness.plugin.registry import Registry
 from harness.scoring import grading
 from harness.scoring.outcomes import ANSWERS, CORRECT, INCORRECT, UNJUDGED
 from harness.scoring.stored import Key, Verdict
 from harness.store.run import Run
+from harness.store.work import read_lines
 
 RECORDS = "records.jsonl"
 
 log = logging.getLogger(__name__)
-
-
-def items_of(run: Run) -> dict[tuple[str, str], Item]:
-    rows = run.items.to_dict("records")
-    return {
-        (r["task"], r["id"]): Item(
-            r["id"], Photo(r["image"], Path()), r["question"], tuple(r["answers"]), r["groups"]
-        )
-        for r in rows
-    }
 
 
 def model_of(run: Run) -> str:
@@ -83,9 +72,7 @@ def mended(
 
 def warn_of_edits(run: Run, replies: pd.DataFrame) -> None:
     """The outcomes in records.jsonl are a copy, for reading."""
-    schema = pa.schema({"outcome": pa.string()})
-    options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
-    written = pyarrow.json.read_json(run.folder / RECORDS, parse_options=options)["outcome"]
+    written = read_lines(run.folder / RECORDS, pa.schema({"outcome": pa.string()}))["outcome"]
     records = replies.iloc[: len(written)]
     differs = records["outcome"].to_numpy(object) != written.to_numpy()
     if differs.any():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
+from harness.data.items import PANEL
 from harness.plugin import Case, Grade, Grader
 from harness.scoring.readers import choices
 from harness.scoring.readers.language import is_foreign
@@ -89,9 +90,11 @@ def vqa_accuracy(reply: str, answers: Sequence[str]) -> float:
 
 
 def same_words(reply: str, answers: Sequence[str]) -> float:
-    """The strict score of a task with no rule of its own."""
+    """The strict score of a task with no rule of its own. Ten answers are scored as VQA's are."""
+    if len(answers) == PANEL:
+        return vqa_accuracy(reply, answers)
     said = words(final(reply))
     return float(bool(said) and any(said == words(answer) for answer in answers))
 
 
-DEFAULT = Grader(Strict(same_words))
+DEFAULT = Grader(Strict(same_words, passing=VQA_PASSING))

@@ -1,14 +1,16 @@
 """Puts cases to a judge, and never the same one twice."""
 
+import hashlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 from tqdm import tqdm
 
-from harness.data.sample import digest
 from harness.errors import InputError
 from harness.plugin import Case, Item, Scorer
+from harness.plugin.code import digest
 from harness.scoring.deciding import one_each
 from harness.scoring.outcomes import FAILED, OUTCOMES, UNJUDGED
 from harness.scoring.stored import JudgeLog
@@ -18,17 +20,18 @@ BATCH = 64
 log = logging.getLogger(__name__)
 
 
-def facts(item: Item) -> tuple[object, ...]:
-    """All of an item that a verdict may depend on."""
-    return item.question, item.choices, item.answers, item.answerable, sorted(item.groups.items())
+def fingerprint(item: Item, *more: object) -> str:
+    """A digest of all that a verdict may depend on."""
+    facts = (item.question, item.choices, item.answers, item.answerable, dict(item.groups), more)
+    return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()[:16]
 
 
 def ask(judge: Scorer, cases: Sequence[Case], folder: Path) -> list[str | None]:
-    stored = JudgeLog(folder, judge.name, digest([judge.name, repr(judge.settings)]))
-    keys = [digest([(c.task, c.item.id, facts(c.item), c.reply, c.truncated)]) for c in cases]
-    new = [
-        (k, c) for k, c in dict(zip(keys, cases, strict=True)).items() if k not in stored.outcomes
-    ]
+    """An outcome for each case, from the folder's log where this judge has given one."""
+    stored = JudgeLog(folder, judge.name, digest((judge, repr(sorted(judge.settings.items())))))
+    keys = [fingerprint(c.item, c.task, c.item.id, c.reply, c.truncated) for c in cases]
+    distinct = dict(zip(keys, cases, strict=True))
+    new = [(key, case) for key, case in distinct.items() if key not in stored.outcomes]
     with tqdm(total=len(new), desc="Judging", unit="reply", disable=None, delay=1) as bar:
         for start in range(0, len(new), BATCH):
             names, batch = zip(*new[start : start + BATCH], strict=True)

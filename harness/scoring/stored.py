@@ -3,9 +3,10 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import msgspec
 
 from harness.errors import InputError
 from harness.store import files
@@ -23,8 +24,7 @@ class Key(NamedTuple):
     refused: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     detector: str
     detector_outcome: str
     graded: str
@@ -33,7 +33,7 @@ class Verdict:
     """The task's strict score of its text, whatever its outcome. None without gold."""
     verdict: str | None = None
     gold_verdict: str | None = None
-    beside: Mapping[str, bool] = field(default_factory=dict)
+    beside: dict[str, bool] = msgspec.field(default_factory=dict)
     """By their columns, whether the detectors that always run find an abstention."""
     basis: str = ""
     """A digest of the item and of the code that gave all of the above."""
@@ -41,25 +41,29 @@ class Verdict:
     judge_outcome: str | None = None
 
 
+class _Line(msgspec.Struct):
+    task: str
+    id: str
+    response: str
+    truncated: bool
+    refused: bool
+    verdict: Verdict
+
+
 def read_verdicts(folder: Path) -> dict[Key, Verdict]:
     path = folder / VERDICTS
     if not path.exists():
         return {}
     try:
-        lines = map(json.loads, path.read_bytes().splitlines())
-        return {Key(*map(line.pop, Key._fields)): Verdict(**line) for line in lines}
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(
-            f"{path} is damaged. Delete it, and the replies are scored anew."
-        ) from None
+        lines = msgspec.json.Decoder(_Line).decode_lines(path.read_bytes())
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it to score anew.") from None
+    return {Key(*msgspec.structs.astuple(line)[:-1]): line.verdict for line in lines}
 
 
 def write_verdicts(folder: Path, verdicts: Mapping[Key, Verdict]) -> None:
-    lines = (
-        key._asdict() | {name: getattr(verdict, name) for name in Verdict.__slots__}
-        for key, verdict in sorted(verdicts.items())
-    )
-    files.write_lines(folder / VERDICTS, lines)
+    lines = [_Line(*key, verdicts[key]) for key in sorted(verdicts)]
+    files.write_bytes(folder / VERDICTS, msgspec.json.Encoder().encode_lines(lines))
 
 
 class JudgeLog:

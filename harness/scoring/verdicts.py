@@ -1,16 +1,17 @@
 """Gives replies their outcomes: each distinct case once, stored with what decided it."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
+from msgspec.structs import replace
 
-from harness.data.sample import digest
 from harness.errors import InputError, listing
 from harness.plugin import Case, Detector, Scorer, Task
+from harness.plugin.code import digest
 from harness.plugin.registry import Registry
 from harness.scoring import deciding, earlier, judging
 from harness.scoring.columns import Cases, Items
@@ -20,8 +21,6 @@ from harness.scoring.stored import Key, Verdict, read_verdicts, write_verdicts
 from harness.store.run import Run
 
 Verdicts = dict[Key, Verdict]
-
-log = logging.getLogger(__name__)
 
 
 def always_run(registry: Registry) -> list[Detector]:
@@ -57,12 +56,9 @@ class Scoring:
             by_task[key.task].append(key)
         verdicts = {}
         for name, mine in by_task.items():
-            task = self.tasks[name]
+            task, code = self.tasks[name], self._code[name]
             is_yes_no = deciding.gives_verdicts(task, (i for k, i in items.items() if k[0] == name))
-            code = [plugin.name for plugin in (task, self.detector, *self.beside)]
-            bases = {
-                key: digest([(code, is_yes_no, judging.facts(items[key[:2]]))]) for key in mine
-            }
+            bases = {key: judging.fingerprint(items[key[:2]], code, is_yes_no) for key in mine}
             known = {k: stored[k] for k in mine if k in stored and stored[k].basis == bases[k]}
             new = [key for key in mine if key not in known]
             cases, refused = [_case(key, items) for key in new], [key.refused for key in new]
@@ -70,9 +66,15 @@ class Scoring:
             for key, case, verdict in zip(new, cases, fresh, strict=True):
                 gold = deciding.yes_or_no(case.item.answers) if is_yes_no else None
                 verdicts[key] = replace(verdict, basis=bases[key], gold_verdict=gold)
-            for key, old in known.items():
-                verdicts[key] = replace(old, judge=None, judge_outcome=None) if old.judge else old
+            verdicts |= _without_judge(known)
         return verdicts
+
+    @cached_property
+    def _code(self) -> dict[str, str]:
+        """By task, a digest of all the code that decides its verdicts."""
+        readers = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+        shared = digest((*readers, self.detector, *self.beside))
+        return {name: digest((shared, task.grade)) for name, task in self.tasks.items()}
 
 
 def scored(
@@ -86,7 +88,7 @@ def scored(
     A detector, a judge or labels take the place of the run's own, and leave its other two and its
     stored verdicts as they are.
     """
-    items, replies, stored = earlier.items_of(run), run.replies(), read_verdicts(run.folder)
+    items, replies, stored = run.item_objects, run.replies(), read_verdicts(run.folder)
     cases, beside = Cases(replies, items), always_run(registry)
     verdicts = {key: stored[key] for key in cases.answered if key in stored}
     if unread := [key for key in cases.answered if detector or key not in stored]:
@@ -99,8 +101,7 @@ def scored(
     labels = Labels.stored(run.folder)
     model = earlier.model_of(run)
     if any(not isinstance(scorer, Labels) for scorer in overrides):
-        unjudged = {k: replace(v, judge=None, judge_outcome=None) for k, v in verdicts.items()}
-        verdicts = _with_judges(overrides, items, unjudged, run.folder)
+        verdicts = _with_judges(overrides, items, _without_judge(verdicts), run.folder)
     if asked := _labels(overrides).rows:
         labels = Labels.of(asked)
     columns = {detector.column for detector in beside}.union(*(v.beside for v in stored.values()))
@@ -126,6 +127,10 @@ def _case(key: Key, items: Items) -> Case:
 
 def _labels(overrides: Sequence[Scorer]) -> Labels:
     return Labels.of([row for one in overrides if isinstance(one, Labels) for row in one.rows])
+
+
+def _without_judge(verdicts: Verdicts) -> Verdicts:
+    return {key: replace(one, judge=None, judge_outcome=None) for key, one in verdicts.items()}
 
 
 def _with_judges(

@@ -198,6 +198,7 @@ def test_copies_of_an_embedded_photo_are_resampled_together(task, tmp_path):
     ("name", "published"),
     [
         ("20260218_234435_samples_scienceqa_img.jsonl", 69.51),
+        ("Qwen2.5-VL-7B-Instruct_TextVQA_VAL.xlsx", 85.39),
     ],
 )
 def test_other_tools_published_scores(shared, tmp_path, name, published):

@@ -97,7 +97,7 @@ def test_other_columns_are_named_and_a_slip_is_answered_with_those_that_exist(tm
     save(tmp_path, [{"Pic": photo(0), "ask": "Q?", "truth": "y", "picks": ["x", "y"]}])
     task, names = f"hub:{tmp_path / 'set'}", {"image": "Pic", "question": "ask", "choices": "picks"}
     [item] = load(task, **names, answer="truth")
-    assert (item.text, item.answers) == ("Q?\nA. x\nB. y", ("y",))
+    assert (item.text, item.answers) == ("Q?\nA. x\nB. y", ("B",))
     with pytest.raises(InputError, match=r"no column 'image', only 'pic, ask.*image=COLUMN"):
         load(task)
     with pytest.raises(InputError, match="no column 'trut', only 'pic, ask, truth, picks'"):
