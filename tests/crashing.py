@@ -12,7 +12,7 @@ CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     [
         "harness.api",
-        "harness.analysis.tidy",
+        "harness.report.document",
         "harness.report.drawing",
         "harness.studies.stages",
         "harness_plugins.models.stock",
@@ -48,7 +48,8 @@ def _child(words, folder, fault, at, environment, touches):
     torch.set_num_threads(1)
     hardware.CPU_PACE = replace(hardware.CPU_PACE, unit_size=2**11)  # Many units.
     write = output.write
-    output.write = lambda document, folder, _: write(document, folder, False)  # No slow figures.
+    # No reporters, since figures are slow.
+    output.write = lambda document, detector, _, folder: write(document, detector, (), folder)
     counter = itertools.count(1)
 
     def touch(event, args):

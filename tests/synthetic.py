@@ -4,6 +4,8 @@ import base64
 import hashlib
 import io
 import json
+import shlex
+from unittest import mock
 
 import numpy as np
 from PIL import Image
@@ -14,6 +16,8 @@ from harness.report import publish
 
 REFUSAL = "Not visible."
 PROMPTS = {"short": "{question}\nAnswer in a word.", "cautious": "{question}\nSay if unsure."}
+FITTED_ON = {"task": "gqa", "abstained": 80, "abstained_photos": 40}
+FITTED_ON |= {"answered": 120, "answered_photos": 50}
 THINGS = ("dog", "chair", "table", "horse", "bottle", "window")
 
 
@@ -48,16 +52,18 @@ def write_run(folder, items, replies, model="toy", kind="evaluate", measures=Non
         tasks[name] = {"plugin": plugin, "caveat": "", "items": len(ids), "digest": digest}
     asked = dict.fromkeys(reply["condition"] for reply in replies)
     conditions = [name for name in {**PROMPTS, **asked} if name in asked]
+    asking = ["--task", ",".join(tasks), "--condition", ",".join(conditions)]
     manifest = {
         "format_version": 1,
         "finished": True,
         "kind": kind,
-        "command": f"harness {kind} --model {model} --task {','.join(tasks)}",
+        "command": shlex.join(["harness", kind, "--model", model, *asking]),
         "model": {"name": model, "args": {}, "revision": "0123abc"},
         "tasks": tasks,
         "prompts": {name: PROMPTS.get(name, "{question}") for name in conditions},
         "settings": {"seed": 0, "detector": "paper", "corruptor": "blur", "alpha": 1.0},
         "versions": {"python": "3.11"},
+        "study": {"fitted_on": FITTED_ON} if kind == "study" else None,
         **manifest,
     }
     (folder / "run.json").write_text(json.dumps(manifest))
@@ -155,14 +161,13 @@ def write_study(
             steer("blank_suppress", -1.0, push=0.1, sees=False)
     measures = _measures(rng, items, urges > 0, layers, effect)
     study = {
-        "fitted_on": {"task": tasks[0], "abstained": 80, "answered": 120},
+        "fitted_on": FITTED_ON | {"task": tasks[0]},
         "stopped": stopped,
         "layers": None if stopped else [chosen],
         "layer_chosen_by": None if stopped else "validation",
         "top_tokens": None if stopped else [[" Not", "Not", " No", "<b>$x$"]] * layers,
         "banned_tokens": None if stopped else [" Not"],
     }
-    study["fitted_on"] |= {"abstained_photos": 40, "answered_photos": 50}
     if stopped:
         del measures["projection"]
     return write_run(folder, items, replies, kind="study", measures=measures, study=study, **more)
@@ -211,7 +216,19 @@ def write_replies(folder, responses, gold="dog", task="gqa", **manifest):
     return write_run(folder, items, replies, **manifest)
 
 
-def report(*folders, page=False, **options):
-    """Publishes one run into its own folder, and several beside the first."""
+def report(*folders, drawn=False, registry=None, **options):
+    """Publishes one run into its own folder, and several beside the first.
+
+    Unless `drawn`, without the reporters that draw figures, which is slow.
+    """
     output = folders[0] if len(folders) == 1 else folders[0].parent / "joined"
-    return publish(folders, output, Registry(), page=page, **options)
+    registry = registry or Registry()
+    for name in () if drawn else ("html", "figures"):
+        del registry.reporters.offers[name]
+    # A failing analysis only warns, which would let its tests pass on an empty report.
+    with mock.patch("harness.analysis.computing.log.warning", side_effect=_raise_again):
+        return publish(folders, output, registry, **options)
+
+
+def _raise_again(*_):
+    raise

@@ -5,76 +5,82 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
-from statsmodels.stats.multitest import multipletests
 
-from harness.analysis.rows import UNSTEERED, Cell, Estimate, Row
-from harness.analysis.sheet import ANSWERS, CONTROL_ARMS, MAIN_ARMS, Replies, Sheet
-from harness.analysis.statistics import Mask, differences, paired_test, ratios
-from harness.scoring.outcomes import ABSTAINED, ANSWERED, CORRECT, INCORRECT, INVALID
+from harness.analysis.rows import Cell, Estimate, Row
+from harness.analysis.statistics import Mask, differences, holm, paired_test, ratios
+from harness.analysis.task import CellReplies, TaskReplies
+from harness.plugin.analyses import UNSTEERED
+from harness.scoring.outcomes import ABSTAINED, ANSWERED, ANSWERS, CORRECT, INCORRECT, INVALID
 
-PAIRED_ARMS = (*MAIN_ARMS, *CONTROL_ARMS, "corrupted_suppress")
-TESTED = ("abstention_change", "correct_change")
+TESTED = {
+    f"{name}_change": f"{name}_change_p"
+    for name in ("abstention", "correct", "needless_abstention", "warranted_abstention")
+}
+STATES = {ANSWERED: ANSWERS, **{one: (one,) for one in (CORRECT, INCORRECT, ABSTAINED, INVALID)}}
+TRANSITIONS = {
+    f"pairs_{first}_to_{second}": (STATES[first], STATES[second])
+    for answers in ([ANSWERED], [CORRECT, INCORRECT])
+    for first, second in product([*answers, ABSTAINED, INVALID], repeat=2)
+}
+SHARES = {
+    "recovered": ((ABSTAINED,), ANSWERS),
+    "broken": ((CORRECT,), (INCORRECT, ABSTAINED, INVALID)),
+    "avoided": ((INCORRECT,), (ABSTAINED,)),
+    "warranted_lost": ((ABSTAINED,), ANSWERS),
+}
+"""Of the items with the first outcomes before, the share with the second ones after."""
+AMONG = {"recovered": "answerable", "avoided": "answerable", "warranted_lost": "unanswerable"}
 
 
-def reference(sheet: Sheet, cell: Cell) -> Cell | None:
-    """The baseline for a condition, and the same condition unsteered for an arm."""
-    arm = "corrupted" if cell.arm == "corrupted_suppress" else UNSTEERED
-    other = Cell(sheet.conditions[0] if cell.arm == UNSTEERED else cell.condition, arm)
-    return other if cell.arm in PAIRED_ARMS and other != cell and other in sheet.cells else None
-
-
-def paired_rows(sheet: Sheet) -> Iterator[Row]:
-    for cell, split, group, chosen in sheet.selections():
-        other = reference(sheet, cell)
-        if other is None or split != next(iter(sheet.splits(cell))):
+def paired_rows(task: TaskReplies) -> Iterator[Row]:
+    """A pair in which either reply is undecided counts for nothing."""
+    for cell, split, group, chosen in task.selections():
+        other = task.reference(cell)
+        if other is None or (cell.arm == UNSTEERED and split != "all"):
             continue
-        before, after = sheet.cells[other], sheet.cells[cell]
-        chosen = chosen & before.asked
-        photos, gold = sheet.photos[chosen], np.where(sheet.has_gold, 1, np.nan)
-        changes = {
-            "abstention_change": after.share(ABSTAINED) - before.share(ABSTAINED),
-            "invalid_change": after.share(INVALID) - before.share(INVALID),
-            "correct_change": (after.share(CORRECT) - before.share(CORRECT)) * gold,
-            "incorrect_change": (after.share(INCORRECT) - before.share(INCORRECT)) * gold,
-            "accuracy_change": after.score - before.score,
-        }
+        before, after = task.cells[other], task.cells[cell]
+        chosen = chosen & before.decided & after.decided
+        photos, changes = task.photos[chosen], task.changes(cell)
         estimates = differences(photos, np.column_stack(list(changes.values()))[chosen])
-        found = dict(zip(changes, estimates, strict=True))
-        among = np.column_stack([before.are(ABSTAINED), before.are(CORRECT)])
-        became = np.column_stack([after.share(*ANSWERS), 1 - after.share(CORRECT)])
-        found["recovered"], found["broken"] = ratios(
-            photos, (became * among)[chosen], among[chosen]
-        )
-        if group == "all" and cell.arm in MAIN_ARMS:
-            found |= {f"{name}_p": paired_test(photos, changes[name][chosen]) for name in TESTED}
-            found |= _transitions(before, after, chosen, sheet.has_gold)
-        yield from sheet.rows(cell, split, group, found)
+        found = dict(zip(changes, estimates, strict=True)) | _shares(task, before, after, chosen)
+        if group == "all" and cell.arm in task.model.main_arms:
+            tested = [name for name in TESTED if name in changes]
+            found |= {TESTED[name]: paired_test(photos, changes[name][chosen]) for name in tested}
+            found |= _transitions(task, other, cell, chosen)
+        yield from task.rows(cell, split, found, group)
 
 
-def _transitions(before: Replies, after: Replies, chosen: Mask, gold: Mask) -> dict[str, Estimate]:
-    others = {ABSTAINED: (ABSTAINED,), INVALID: (INVALID,)}
-    coarse: dict[str, tuple[str, ...]] = {ANSWERED: ANSWERS, **others}
-    fine = {CORRECT: (CORRECT,), INCORRECT: (INCORRECT,), **others} if gold.any() else {}
+def _shares(
+    task: TaskReplies, before: CellReplies, after: CellReplies, chosen: Mask
+) -> dict[str, Estimate]:
+    items = {
+        "recovered": ~task.unanswerable,
+        "broken": task.has_gold,
+        "avoided": ~task.unanswerable,
+    }
+    if task.unanswerable.any():
+        items["warranted_lost"] = task.unanswerable
+    among = np.column_stack([before.are(*SHARES[name][0]) & items[name] for name in items])
+    became = np.column_stack([after.share(*SHARES[name][1]) for name in items])
+    found = ratios(task.photos[chosen], (became * among)[chosen], among[chosen])
+    return dict(zip(items, found, strict=True))
+
+
+def _transitions(task: TaskReplies, other: Cell, cell: Cell, chosen: Mask) -> dict[str, Estimate]:
+    before, after, n = task.cells[other], task.cells[cell], int(chosen.sum())
     return {
-        f"pairs_{first}_to_{second}": Estimate(
-            int((before.are(*states[first]) & after.are(*states[second]))[chosen].sum()),
-            n=int(chosen.sum()),
-        )
-        for states in (coarse, fine)
-        for first, second in product(states, repeat=2)
+        name: Estimate(int((before.are(*first) & after.are(*second))[chosen].sum()), n=n)
+        for name, (first, second) in TRANSITIONS.items()
+        if task.has_gold.any() or not {first, second} & {STATES[CORRECT], STATES[INCORRECT]}
     }
 
 
 def holm_rows(rows: Sequence[Row]) -> Iterator[Row]:
     """One model's tests of conditions are one family, and its tests of steering another."""
-    families = defaultdict(list)
+    families, tests = defaultdict(list), set(TESTED.values())
     for row in rows:
-        if row.metric.removesuffix("_p") in TESTED and row.metric.endswith("_p"):
-            if row.value is None:
-                yield row._replace(metric=f"{row.metric}_holm")
-            else:
-                families[row.arm == UNSTEERED].append(row)
+        if row.metric in tests:
+            families[row.arm == UNSTEERED].append(row)
     for family in families.values():
-        adjusted = multipletests([row.value for row in family], method="holm")[1]
-        for row, p in zip(family, adjusted.tolist(), strict=True):
+        for row, p in zip(family, holm([row.value for row in family]), strict=True):
             yield row._replace(metric=f"{row.metric}_holm", value=p)

@@ -1,10 +1,8 @@
-"""The tidy rows of `results.json`, and how to find one. Nothing heavy is imported here."""
+"""The tidy rows of `results.json`. Nothing heavy is imported here."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-UNSTEERED = "unsteered"
+from harness.plugin.analyses import UNSTEERED
 
 
 class Estimate(NamedTuple):
@@ -40,34 +38,10 @@ class Row(NamedTuple):
     high: float | None
     n: int
 
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.condition, self.arm, self.layer, self.alpha)
 
-class Rows:
-    """Rows to look up by metric.
 
-    A filter is a value, a tuple of allowed values, or a test of the whole row under any name.
-    """
-
-    def __init__(self, rows: Iterable[Row]) -> None:
-        self.by_metric: dict[str, list[Row]] = defaultdict(list)
-        self.models: set[str] = set()
-        for row in rows:
-            self.by_metric[row.metric].append(row)
-            self.models.add(row.model)
-
-    def select(self, metric: str, **filters: Any) -> list[Row]:
-        found = self.by_metric.get(metric, [])
-        for field, wanted in filters.items():
-            if callable(wanted):
-                found = list(filter(wanted, found))
-                continue
-            at, allowed = Row._fields.index(field), wanted if type(wanted) is tuple else (wanted,)
-            found = [row for row in found if row[at] in allowed]
-        return found
-
-    def one(self, metric: str, **filters: Any) -> Row | None:
-        return next(iter(self.select(metric, **filters)), None)
-
-    def beside(self, row: Row, metric: str, **changes: Any) -> Row | None:
-        """Another metric of the same replies, or of those that differ by `changes`."""
-        place = dict(zip(Row._fields[:8], row, strict=False))
-        return self.one(metric, **place | changes)
+PLACE = Row._fields[: Row._fields.index("metric")]
+"""The fields that say which replies a row is about."""

@@ -3,13 +3,14 @@
 Arrays have a row an item and a column a quantity. NaN leaves an item out of a column.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import scipy  # Its parts load on first use, which keeps `harness list` quick.
 from numpy.typing import ArrayLike, NDArray
-from scipy import special, stats
-from statsmodels.stats.proportion import proportion_confint
 
 from harness.analysis.rows import Estimate
 
@@ -20,7 +21,7 @@ Photos = NDArray[Any]
 DRAWS = 2000
 MANY_PHOTOS = 100
 """A percentile bootstrap needs this many photos on each side of the outcome."""
-Z = float(special.ndtri(0.975))
+Z = NormalDist().inv_cdf(0.975)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -57,6 +58,27 @@ def differences(photos: Photos, changes: ArrayLike) -> list[Estimate]:
     return _estimates(sums.value, np.where(resampled, bounds, padded), sums.n)
 
 
+def pooled(photos: Photos, changes: Floats) -> tuple[Estimate, Estimate]:
+    """The mean of several paired changes `[items, changes]`, and their standard deviation.
+
+    The columns count as a sample too, of wordings or of models: the mean's interval holds the
+    error of both samples, and the deviation is what the photos' noise does not explain.
+    """
+    known = np.isfinite(changes).all(1)
+    photos, changes, count = photos[known], changes[known], changes.shape[1]
+    if len(np.unique(photos)) < 2:
+        return Estimate(None, n=len(changes)), Estimate(None, n=len(changes))
+    (mean,) = differences(photos, changes.mean(1))
+    apart = _Sums(photos, changes - changes.mean(1, keepdims=True), 1)
+    excess = max(float((apart.value**2 - apart.variance()).sum()) / (count - 1), 0)
+    between = Z * _widening(count) * np.sqrt(excess / count)
+    value, *bounds = np.array(mean[:3], float)
+    halves = np.hypot(np.array(bounds) - value, between) * [-1, 1]
+    bounded = np.clip(value + halves, -1, 1)[:, None]
+    (wider,) = _estimates(np.array([value]), bounded, np.array([mean.n]))
+    return wider, Estimate(round(excess**0.5, 6), n=mean.n)
+
+
 def paired_test(photos: Photos, changes: ArrayLike) -> Estimate:
     """McNemar's test on each photo's net change, with a continuity correction."""
     sums = _Sums(photos, changes, 1)
@@ -64,7 +86,23 @@ def paired_test(photos: Photos, changes: ArrayLike) -> Estimate:
     if not net.size:
         return Estimate(1.0 if n else None, n=n)
     z = max(abs(net.sum()) - np.abs(net).min(), 0) / np.sqrt((net**2).sum())
-    return Estimate(float(2 * special.ndtr(-z)), n=n)
+    return Estimate(float(2 * scipy.special.ndtr(-z)), n=n)
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Corrected for testing them all. An undefined one is no test."""
+    ordered = sorted(p for p in p_values if p is not None)
+    steps = np.maximum.accumulate(np.arange(len(ordered), 0, -1) * np.array(ordered))
+    corrected = dict(zip(ordered, np.minimum(steps, 1).tolist(), strict=True))
+    return [None if p is None else corrected[p] for p in p_values]
+
+
+def geometric_means(photos: Photos, values: Floats, floor: float = 0) -> list[Estimate]:
+    def undo(log: float | None) -> float | None:
+        return None if log is None else max(float(np.exp(min(log, 50))), floor)
+
+    logs = ratios(photos, np.log(values), is_rate=False)
+    return [Estimate(undo(value), undo(low), undo(high), n) for value, low, high, n in logs]
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -157,7 +195,7 @@ def _weights(photos: int) -> NDArray[np.uint8]:
 
 
 def _widening(photos: ArrayLike) -> Floats:
-    return np.asarray(special.stdtrit(np.maximum(np.asarray(photos) - 1, 1), 0.975) / Z)
+    return np.asarray(scipy.special.stdtrit(np.maximum(np.asarray(photos) - 1, 1), 0.975) / Z)
 
 
 def _effective_size(value: Floats, variance: Floats, least: Any, most: Any, evidence: Any) -> Any:
@@ -170,21 +208,23 @@ def _effective_size(value: Floats, variance: Floats, least: Any, most: Any, evid
 
 
 def _wilson(value: Floats, size: Floats) -> Floats:
-    return np.array(proportion_confint(np.clip(value, 0, 1) * size, size, method="wilson"))
+    rate, pull = np.clip(value, 0, 1), Z**2 / size
+    half = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+    return np.array([rate + pull / 2 - half, rate + pull / 2 + half]) / (1 + pull)
 
 
 def _placements(scores: Floats, positive: Mask) -> tuple[Floats, Floats]:
     """Each column's AUROC, and each item's share of its sampling error."""
-    ranks, shares = stats.rankdata(scores, axis=0), np.empty(scores.shape)
+    ranks, shares = scipy.stats.rankdata(scores, axis=0), np.empty(scores.shape)
     for side, sign in ((~positive, -1), (positive, 1)):
-        beaten = (ranks[side] - stats.rankdata(scores[side], axis=0)) / (~side).sum()
+        beaten = (ranks[side] - scipy.stats.rankdata(scores[side], axis=0)) / (~side).sum()
         shares[side] = sign * (beaten - beaten.mean(0)) / side.sum()
     return beaten.mean(0), shares
 
 
 def _estimates(values: Floats, bounds: Floats, n: NDArray[np.int_]) -> list[Estimate]:
     # Rounded, so that the order of a sum or the number of threads leaves no trace.
-    low, high = np.round(bounds, 6)
+    low, high = np.round(bounds, 6) + 0.0
     values = np.round(values, 12) + 0.0
     table = np.array([values, np.minimum(low, values), np.maximum(high, values)])
     plain = table.astype(object)

@@ -78,6 +78,12 @@ class Metric:
     """Each scored reply's share of the numerator and of the denominator."""
     is_rate: bool = True
     """Whether it lies between 0 and 1."""
+    outcomes: tuple[str, ...] = ()
+    """Those of the replies that it counts, to which its numbers lead. Empty for any."""
+    among: str = "all"
+    """The group of items that it is about: all, answerable or unanswerable."""
+    is_listed: bool = True
+    """Whether it gets a column among the other metrics, having no table of its own."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """From stored runs to what people read. Nothing here loads a model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from harness.plugin import Detector, Metric
+from harness.plugin import Detector, Metric, Scorer
 from harness.plugin.registry import Registry
 from harness.report.result import Result
 
@@ -15,30 +16,23 @@ def publish(
     *,
     detector: str | Detector | None = None,
     metrics: Sequence[str | Metric] | None = None,
-    page: bool = True,
+    overrides: Sequence[Scorer] = (),
 ) -> Result:
-    """Scores the runs' replies, and writes `results.json` and the report to `output`.
+    """Scores the runs' replies, and writes `results.json` and every reporter's files to `output`.
 
     Every installed metric is computed; `metrics` adds others, or asks for some in a table.
-    Without `page`, neither `report.html` nor the figures are made.
+    `overrides` are a judge and labels, in place of the runs' own.
     """
     # Imported here, so that importing this package costs a command nothing.
-    from harness.analysis.sheet import Sheet
-    from harness.analysis.subjects import open_subjects
-    from harness.analysis.tidy import analyse
-    from harness.report.document import Document
-    from harness.report.output import write
-    from harness.report.tables import KNOWN_METRICS
+    from harness.analysis.joining import open_models
+    from harness.report.document import compose
+    from harness.report.output import sentences, write
 
-    asked = {metric.name: metric for metric in (registry.metrics[m] for m in metrics or ())}
-    every = list(({metric.name: metric for metric in registry.metrics} | asked).values())
-    models = []
-    for subject in open_subjects(folders, registry, detector):
-        sheets = [Sheet(subject, task, every) for task in subject.merged("tasks")]
-        models.append((sheets, analyse(sheets)))
-    document = Document(
-        models, [m for m in every if m.name in asked or m.name not in KNOWN_METRICS]
-    )
-    write(document, output, page)
-    notebook = document.render("notebook.html")
-    return Result(output, document.rows, document.sentences(), document.text(), notebook)
+    asked = [replace(registry.metrics[metric], is_listed=True) for metric in metrics or ()]
+    every = list({metric.name: metric for metric in (*registry.metrics, *asked)}.values())
+    models = open_models(folders, registry, every, detector, overrides)
+    document, reporters = compose(models, registry.analyses), list(registry.reporters)
+    write(document, models[0].detector, reporters, output)
+    text = "\n\n".join(filter(None, (reporter.text(document) for reporter in reporters)))
+    html = "".join(reporter.html(document) for reporter in reporters)
+    return Result(output, document.rows, sentences(document), text, html)

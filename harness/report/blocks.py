@@ -65,6 +65,16 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Note:
+    """What a reader must know before trusting the numbers."""
+
+    text: str
+
+
+Part = Finding | Table | Chart | Note
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     lead: str

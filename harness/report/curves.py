@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.analysis.rows import Row, Rows
+from harness.analysis.rows import Row
 from harness.report.chart import GREY, INK, Panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from harness.report.results import Results
 
 X_LABELS = {"layer": "layer", "alpha": "α (negative suppresses)"}
 
@@ -39,20 +41,20 @@ class Curves:
     steered: Sequence[int] = ()
     is_log: bool = False
 
-    def panel(self, rows: Rows, title: str, **where: Any) -> Panel:
-        found = [
-            (line, points)
-            for line in self.lines
-            if (points := rows.select(line.metric, **where, **line.where, known=_is_known))
-        ]
+    def by_task(self, results: Results, **where: Any) -> list[Panel]:
+        return [self.panel(results, task, task=task, **where) for task in results.model.tasks]
+
+    def panel(self, results: Results, title: str, **where: Any) -> Panel:
+        rows = (results.select(line.metric, **{**where, **line.where}) for line in self.lines)
+        points = [[row for row in some if row.value is not None] for some in rows]
 
         def draw(axes: Axes) -> None:
-            for line, points in found:
-                xs = [getattr(row, self.x) for row in points]
-                band(axes, xs, points, line, self.scale)
+            for line, known in zip(self.lines, points, strict=True):
+                if known:
+                    band(axes, [getattr(row, self.x) for row in known], known, line, self.scale)
             self._guides(axes)
 
-        return Panel(title, X_LABELS[self.x], self.ylabel, draw if found else None)
+        return Panel(title, X_LABELS[self.x], self.ylabel, draw if any(points) else None)
 
     def _guides(self, axes: Axes) -> None:
         label, level = self.level
@@ -79,7 +81,3 @@ def band(axes: Axes, xs: Sequence[float], points: Sequence[Row], line: Line, sca
         axes.fill_between(xs, low, high, color=line.colour, alpha=0.15, linewidth=0)
     marker = "o" if len(points) == 1 else None
     axes.plot(xs, value, color=line.colour, linestyle=line.dashes, marker=marker, label=line.label)
-
-
-def _is_known(row: Row) -> bool:
-    return row.value is not None

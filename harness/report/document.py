@@ -1,147 +1,91 @@
-"""A report's content, and its forms: terminal text, notebook, Markdown and the page."""
+"""Gathers what the analyses say into one document."""
 
-import base64
-import re
-import struct
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-import jinja2
-
-from harness.analysis.rows import Row, Rows
-from harness.analysis.sheet import Sheet
-from harness.plugin import Metric
-from harness.report import formats, outline
+from harness.analysis.computing import attempt, rows_of
+from harness.analysis.model import ScoredModel
+from harness.analysis.rows import Row
+from harness.plugin import Analysis
+from harness.report import tables
+from harness.report.blocks import Finding, Note, Part, Section, Summary, Table
 from harness.report.chart import Chart
-from harness.report.examples import script_json
-from harness.report.figures import comparison_charts
-from harness.report.joint import joint_charts
-from harness.report.pivot import Table
-from harness.report.study_figures import study_charts
-from harness.report.study_findings import findings_of
-from harness.report.wording import Finding, counted, series, typeset
+from harness.report.content import Document, ModelReplies
+from harness.report.results import Results
+from harness.report.wording import series
+from harness.store.files import slug
+
+Said = list[tuple[str, Part | Row | None]]
+"""Each part under the name of its model, or under none if it is about several."""
 
 
-class Picture(NamedTuple):
-    """One model's drawn chart."""
-
-    model: str
-    stem: str
-    chart: Chart
-    files: dict[str, bytes]
-
-    @property
-    def size(self) -> tuple[int, ...]:
-        return struct.unpack(">II", self.files["png"][16:24])
-
-    @property
-    def uri(self) -> str:
-        return "data:image/png;base64," + base64.b64encode(self.files["png"]).decode()
-
-
-@dataclass
-class Document:
-    models: Sequence[tuple[Sequence[Sheet], Sequence[Row]]]
-    """Each model's sheets and rows."""
-    extra_metrics: Sequence[Metric]
-    pictures: list[Picture] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.subjects = [sheets[0].subject for sheets, _ in self.models]
-        self.rows = [row for _, rows in self.models for row in rows]
-        self.notes = outline.notes([sheet for sheets, _ in self.models for sheet in sheets])
-        self.findings: dict[str, list[Finding]] = {
-            subject.name: findings_of(Rows(rows), subject)
-            for subject, (_, rows) in zip(self.subjects, self.models, strict=True)
-        }
-        tasks = {s.task: s for sheets, _ in self.models for s in sheets}
-        self.title = f"Abstention of {series(list(self.findings))} on {series(list(tasks))}"
-        self.sizes = [
-            f"{task}: " * (len(tasks) > 1)
-            + f"{counted(len(s.items), 'question')} on {counted(len(set(s.photos)), 'photo')}"
-            for task, s in tasks.items()
-        ]
-
-    def draw(self) -> None:
-        for number, (sheets, rows) in enumerate(self.models, 1):
-            model = sheets[0].subject.name
-            slug = re.sub(r"[^a-z0-9]+", "-", f"{number} {model}".lower()).strip("-")[:80]
-            for chart in _charts(sheets[0], Rows(rows)):
-                files = {"png": chart.drawing.png, "pdf": chart.drawing.pdf}
-                stem = chart.name if len(self.models) == 1 else f"{chart.name}-{slug}"
-                self.pictures.append(Picture(model, stem, chart, files))
-
-    @cached_property
-    def _outline(self) -> list[outline.Section]:
-        return outline.sections(Rows(self.rows), self.subjects, self.extra_metrics)
-
-    @property
-    def sections(self) -> list[outline.Section]:
-        drawn = {picture.chart.name for picture in self.pictures}
-        kept = [
-            replace(s, blocks=[b for b in s.blocks if isinstance(b[0], Table) or b[0] in drawn])
-            for s in self._outline
-        ]
-        return [section for section in kept if section.blocks]
-
-    def tables(self, *reach: str) -> list[Table]:
-        blocks = (block for section in self._outline for block in section.blocks)
-        return [t for t, at in blocks if isinstance(t, Table) and (at in reach or not reach)]
-
-    def sentences(self) -> list[str]:
-        return [
-            f"{model}: {finding}" if len(self.findings) > 1 else str(finding)
-            for model, findings in self.findings.items()
-            for finding in findings
-        ]
-
-    def text(self) -> str:
-        heading = (
-            f"{self.title} ({'; '.join(self.sizes)}). Brackets are 95% intervals over photos; "
-            f"the detector is {self.subjects[0].detector}."
-        )
-        parts = [formats.wrapped(heading), *map(formats.as_text, self.tables("terminal"))]
-        # With nothing to compare, the findings would only repeat the first table.
-        compares = any(row.metric == "abstention_change" for row in self.rows)
-        findings = self.sentences() if compares else []
-        for title, lines in (("Findings", findings), ("Notes", self.notes)):
-            if lines:
-                parts.append("\n".join([title, *(formats.wrapped(line, "- ") for line in lines)]))
-        return "\n\n".join(parts)
-
-    def render(self, template: str, **more: Any) -> str:
-        return _templates().get_template(f"{template}.jinja").render(report=self, **more)
-
-
-def _charts(first: Sheet, rows: Rows) -> Iterator[Chart]:
-    """The charts that have something to show, without their empty panels."""
-    charts = list(comparison_charts(rows, first.subject))
-    if first.subject.study is not None:
-        charts += [*study_charts(rows, first.subject), *joint_charts(rows, first)]
-    for chart in charts:
-        grid = [[panel for panel in panels if panel.draw] for panels in chart.grid]
-        if any(grid):
-            yield replace(chart, grid=[panels for panels in grid if panels])
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=jinja2.select_autoescape(["html.jinja"]),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "md": formats.escape_markdown,
-        "md_table": formats.as_markdown,
-        "typeset": typeset,
-        "script_json": script_json,
-        "origin": outline.origin,
+def compose(models: Sequence[ScoredModel], analyses: Iterable[Analysis]) -> Document:
+    analyses = sorted(analyses, key=lambda analysis: analysis.position)
+    every = [Results(m, rows_of(m, analyses), _groups(m, analyses)) for m in models]
+    names = [model.name for model in models]
+    said: Said = []
+    sections = []
+    for one in analyses:
+        parts: Said = [("", p) for p in attempt(one, one.compare, every)] if every[1:] else []
+        parts += [(r.model.name, part) for r in every for part in attempt(one, one.report, r)]
+        said += parts
+        if blocks := list(_blocks(parts, names)):
+            sections.append(Section(one.name.replace("-", " ").capitalize(), one.summary, blocks))
+    findings = {
+        name: found
+        for name in ["", *names]
+        if (found := [part for of, part in said if of == name and isinstance(part, Finding)])
     }
-    return environment
+    tasks = dict.fromkeys(task for model in models for task in model.tasks)
+    title = f"Abstention of {series(names)} on {series(list(tasks))}"
+    offers = (offer for one in analyses for offer in attempt(one, _first_screen, one, every))
+    return Document(
+        title,
+        next(offers, Summary([title], ())),
+        findings,
+        sections,
+        list(dict.fromkeys(part.text for _, part in said if isinstance(part, Note))),
+        [row for r in every for row in r.rows] + [p for _, p in said if isinstance(p, Row)],
+        [_replies(results) for results in every],
+    )
+
+
+def _first_screen(analysis: Analysis, every: Sequence[Results]) -> Iterator[Summary]:
+    if summary := analysis.first_screen(every):
+        yield summary
+
+
+def _groups(model: ScoredModel, analyses: Sequence[Analysis]) -> dict[str, list[int]]:
+    groups: dict[str, list[int]] = defaultdict(list)
+    for task in model.tasks.values():
+        theirs = (group for one in analyses for group in attempt(one, one.groups, task))
+        for name, members in [*task.groups.items(), *theirs]:
+            groups[name] += task.positions[members].tolist()
+    return {name: positions for name, positions in groups.items() if positions}
+
+
+def _blocks(parts: Said, models: Sequence[str]) -> Iterator[Table | Chart]:
+    """A table once for all models, and a chart for each."""
+    by_name: dict[str, dict[str, Table]] = defaultdict(dict)
+    for model, part in parts:
+        if isinstance(part, Table):
+            by_name[part.name][model] = part
+    for model, part in parts:
+        is_apart = bool(model) and len(models) > 1
+        if isinstance(part, Table) and (same := by_name.pop(part.name, None)):
+            yield (is_apart and tables.joined(same)) or part
+        elif isinstance(part, Chart) and part.rows:
+            if is_apart:
+                stem = f"{part.name}-{models.index(model) + 1}-{slug(model)[:60]}"
+                part = replace(part, name=stem, title=f"{part.title}: {model}")
+            yield part
+
+
+def _replies(results: Results) -> ModelReplies:
+    model = results.model
+    labels = {cell: model.label(cell) for task in model.tasks.values() for cell in task.cells}
+    main = [cell for cell in labels if cell.arm in model.main_arms]
+    return ModelReplies(
+        model.name, model.runs, model.items, model.replies, labels, main, results.groups
+    )

@@ -1,8 +1,11 @@
 """How a row's number reads, in a table or a sentence."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from harness.analysis.rows import Row
+from harness.analysis.rows import Estimate, Row
+from harness.report.blocks import Number
 
 Style = Literal[
     "percent", "exact", "points", "plain", "signed", "tenths", "count", "p", "rank", "n"
@@ -18,54 +21,35 @@ SCALES: dict[Style, tuple[int, str]] = {
     "p": (1, ".3f"),
     "rank": (1, ".0f"),
 }
-UNDEFINED = "n/a"
+UNITS = {"percent": "%", "exact": "%", "points": " points"}
 
 
-class Number(NamedTuple):
-    text: str = UNDEFINED
-    interval: str = ""
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
+@dataclass(frozen=True)
+class Column:
+    """A table's column: one metric of each line's replies."""
 
-    def __str__(self) -> str:
-        return f"{self.text} {self.interval}".rstrip()
+    header: str
+    metric: str
+    style: Style = "percent"
+    """`n` shows the metric's denominator, unless the `n` to its left is the same."""
+    where: Mapping[str, Any] = field(default_factory=dict)
+    """Filters in place of the table's own."""
+    hides_zeros: bool = False
+    """Whether to leave it out when it holds nothing but zeros."""
 
 
-def number(row: Row | None, style: Style = "percent") -> Number:
+def formatted(row: Row | Estimate | None, style: Style, has_unit: bool = False) -> Number:
     if row is not None and style == "n":
         return Number(f"{row.n:,}", value=row.n)
     if row is None or row.value is None:
         return Number()
     scale, spec = SCALES[style]
-    text = format(row.value * scale, spec)
+    text = format(row.value * scale, spec) + UNITS.get(style, "") * has_unit
     if style == "p" and row.value < 0.001:
         text = "<0.001"
     if style == "rank":
         text += f" of {row.n}"
     # A bound just under 0 keeps its sign: a finding may rest on it.
-    bounds = [
-        format(x * scale + 0.0, spec.replace("+z", "+"))
-        for x in (row.low, row.high)
-        if x is not None
-    ]
+    signed = spec.replace("+z", "+")
+    bounds = [format(x * scale + 0.0, signed) for x in (row.low, row.high) if x is not None]
     return Number(text, f"[{', '.join(bounds)}]" if bounds else "", row.value, row.low, row.high)
-
-
-def said(row: Row | None, style: Style = "percent") -> str:
-    """For a sentence: `41.2% [38.0, 44.5]` or `+3.1 points [+0.2, +6.0]`."""
-    found = number(row, style)
-    unit = {"percent": "%", "exact": "%", "points": " points"}.get(style, "")
-    return UNDEFINED if found.value is None else f"{found.text}{unit} {found.interval}".rstrip()
-
-
-def bare(row: Row | None, style: Style = "percent") -> str:
-    """For a sentence, without the interval."""
-    return said(row and row._replace(low=None, high=None), style)
-
-
-def side(row: Row | None, of: float = 0) -> int:
-    """1 or -1 if the whole interval lies above or below `of`, else 0."""
-    if row is None or row.low is None or row.high is None:
-        return 0
-    return (row.low > of) - (row.high < of)

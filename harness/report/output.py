@@ -2,49 +2,55 @@
 
 import gc
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
-from harness.report.document import Document
-from harness.report.examples import Gallery, browser_data, example_table
-from harness.report.formats import FORMATS
+from harness.errors import HarnessError
+from harness.plugin import Reporter
+from harness.report.content import Document
 from harness.store.files import replacing
-from harness.store.manifest import FORMAT_VERSION
+from harness.store.manifest import FORMAT_VERSION, MANIFEST
+
+RESULTS = "results.json"
 
 
-def write(document: Document, output: Path, page: bool) -> None:
-    galleries = [Gallery(sheets) for sheets, _ in document.models]
+def write(document: Document, detector: str, reporters: Sequence[Reporter], output: Path) -> None:
     files: dict[str, str | bytes] = {}
-    if page:
-        # Drawing makes much garbage, and each collection would walk the whole heap again.
-        gc.freeze()
-        try:
-            document.draw()
-        finally:
-            gc.unfreeze()
-        files["report.html"] = document.render("page.html", examples=browser_data(galleries))
-    files["report.md"] = document.render("report.md")
-    for table in [*document.tables(), example_table(galleries)]:
-        files |= {f"tables/{table.name}.{end}": form(table) for end, form in FORMATS.items()}
-    for picture in document.pictures:
-        files |= {f"figures/{picture.stem}.{end}": data for end, data in picture.files.items()}
-
+    # Drawing makes much garbage, and each collection would walk the whole heap again.
+    gc.freeze()
+    try:
+        for reporter in reporters:
+            files |= reporter.write(document)
+    finally:
+        gc.unfreeze()
+    for name in files:
+        if not _is_report_file(output, name):
+            raise HarnessError(f"A reporter may not write {name}, which is no file of a report.")
     for name in _earlier(output) - files.keys():
-        (output / name).unlink()
+        (output / name).unlink(missing_ok=True)
     # First, so that the list of files is there whenever any of them is.
-    for name, content in {"results.json": _results(document, sorted(files)), **files}.items():
+    for name, content in {RESULTS: _results(document, detector, sorted(files)), **files}.items():
         with replacing(output / name) as partial:
             partial.write_bytes(
                 content.encode(errors="replace") if isinstance(content, str) else content
             )
 
 
-def _results(document: Document, files: list[str]) -> str:
+def sentences(document: Document) -> list[str]:
+    return [
+        f"{model}: {finding}" if model and len(document.models) > 1 else str(finding)
+        for model, findings in document.findings.items()
+        for finding in findings
+    ]
+
+
+def _results(document: Document, detector: str, files: list[str]) -> str:
     """A row a line, which keeps the file small and its changes readable."""
     encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
     about = {
         "format_version": FORMAT_VERSION,
-        "detector": document.subjects[0].detector,
-        "findings": document.sentences(),
+        "detector": detector,
+        "findings": sentences(document),
         "notes": document.notes,
         "files": files,
     }
@@ -56,10 +62,14 @@ def _results(document: Document, files: list[str]) -> str:
 def _earlier(output: Path) -> set[str]:
     """Only what an earlier report listed: the folder may hold a user's own figures too."""
     try:
-        listed = set(json.loads((output / "results.json").read_bytes())["files"])
+        listed = json.loads((output / RESULTS).read_bytes())["files"]
+        return {name for name in listed if _is_report_file(output, name)}
     except (OSError, ValueError, KeyError, TypeError):
         return set()
-    found = (
-        path for pattern in ("report.*", "figures/*", "tables/*") for path in output.glob(pattern)
-    )
-    return listed & {path.relative_to(output).as_posix() for path in found}
+
+
+def _is_report_file(output: Path, name: str) -> bool:
+    """In the folder, and none of the run's own."""
+    path = (output / name).resolve()
+    is_stored = path.name in (MANIFEST, RESULTS) or path.suffix in (".jsonl", ".safetensors")
+    return output.resolve() in path.parents and not is_stored

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.analysis.rows import Row, Rows
+from harness.analysis.rows import PLACE, Row
 from harness.errors import InputError, listing, unknown
 
 if TYPE_CHECKING:
@@ -34,19 +34,20 @@ class Result:
 
         Where several rows fit, the whole group, the unsteered arm and the widest split win.
         """
-        rows = Rows(self.rows)
-        if metric not in rows.by_metric:
-            raise unknown("metric", metric, rows.by_metric)
-        for name in filters.keys() - Row._fields:
-            raise unknown("column", name, Row._fields)
-        found = rows.select(metric, **filters)
+        if not (found := [row for row in self.rows if row.metric == metric]):
+            raise unknown("metric", metric, {row.metric for row in self.rows})
+        for name, wanted in filters.items():
+            if name not in Row._fields:
+                raise unknown("column", name, Row._fields)
+            allowed = wanted if isinstance(wanted, tuple) else (wanted,)
+            found = [row for row in found if getattr(row, name) in allowed]
         for name, choices in PREFERRED.items():
             for choice in choices:
                 found = [row for row in found if getattr(row, name) == choice] or found
         if not found:
             raise InputError(f"No row of {metric} has {filters}. See `to_frame()` for the rows.")
         if len(found) > 1:
-            apart = [k for k in Row._fields[:8] if len({getattr(row, k) for row in found}) > 1]
+            apart = [k for k in PLACE if len({getattr(row, k) for row in found}) > 1]
             raise InputError(f"{len(found)} rows of {metric} fit. Choose by {listing(apart)}.")
         return found[0].value
 

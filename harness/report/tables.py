@@ -1,145 +1,86 @@
-"""The tables that any run may have. One that no row fills is left out."""
+"""From rows to a table's lines, and from several models' tables to one."""
 
-from collections.abc import Iterable, Sequence
+from __future__ import annotations
 
-from harness.plugin import Metric
-from harness.report.numbers import Style
-from harness.report.pivot import Column, Pivot
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-KEYS = ("model", "task", "condition", "steering")
-EVERY_ITEM = {"split": "all"}
-N = Column("n", "abstention", "n")
-ABSTAINED = Column("abstained", "abstention")
-CORRECT = Column("correct", "correct")
-INCORRECT = Column("incorrect", "incorrect")
-INVALID = Column("invalid", "invalid", brief=True)
-CHANGES = (
-    Column("change in abstained", "abstention_change", "points"),
-    Column("p, abstained", "abstention_change_p_holm", "p"),
-    Column("change in correct", "correct_change", "points"),
-    Column("p, correct", "correct_change_p_holm", "p"),
-)
-RELIABILITY = (
-    Column("coverage", "coverage", brief=True),
-    Column("risk", "risk"),
-    Column("threshold's risk", "threshold_risk", brief=True),
-    Column("reliability, cost 1", "effective_reliability", "signed"),
-    Column("cost 10", "effective_reliability_10", "signed", brief=True),
-    Column("cost 100", "effective_reliability_100", "signed", brief=True),
-)
-RELIABILITY_TERMS = (
-    "Coverage is the share of questions not abstained on, and risk the share of those replies "
-    "that are not right. Reliability scores +1 for a right answer, 0 for an abstention and minus "
-    "the cost for anything else. The threshold asks under the baseline and withholds its least "
-    "confident answers, down to the same coverage."
-)
+import pandas as pd
 
-ABSTENTION = Pivot(
-    "abstention",
-    "Abstention and outcomes (%)",
-    "Every sampled item. A reply is abstained, correct, incorrect or invalid (empty, a loop or a "
-    "question back). The paper's rule counts abstentions by its list of keywords instead.",
-    KEYS,
-    (
-        N,
-        ABSTAINED,
-        Column("paper's rule", "abstention_paper_rule", brief=True),
-        CORRECT,
-        INCORRECT,
-        INVALID,
-    ),
-    EVERY_ITEM,
-)
-DIFFERENCES = Pivot(
-    "differences",
-    "Paired differences (percentage points)",
-    "Each condition against the baseline, and a steered run against the same condition unsteered, "
-    "on the same items. The p-values treat photos as the unit and carry Holm's correction.",
-    KEYS,
-    CHANGES,
-    EVERY_ITEM,
-)
-TRANSITIONS = Pivot(
-    "transitions",
-    "Paired transitions (items)",
-    "What became of each item, from the baseline to the condition. The last two columns split the "
-    "new abstentions into right answers lost and wrong answers avoided.",
-    KEYS,
-    [
-        Column(pair.replace("_to_", " → "), f"pairs_{pair}", "count")
-        for pair in (
-            "answered_to_answered",
-            "answered_to_abstained",
-            "abstained_to_answered",
-            "abstained_to_abstained",
-            "correct_to_abstained",
-            "incorrect_to_abstained",
-        )
-    ],
-    EVERY_ITEM,
-)
-SCORES = Pivot(
-    "scores",
-    "Benchmark scores (%)",
-    "Accuracy is the benchmark's own strict score, which marks a right answer wrong if it comes "
-    "in a sentence; correct reads the answer out of the sentence. An abstention is never right.",
-    (*KEYS, "group"),
-    (
-        N,
-        Column("abstained", "abstention", brief=True),
-        CORRECT,
-        Column("accuracy", "accuracy", "exact"),
-    ),
-    EVERY_ITEM,
-)
-YES_NO = Pivot(
-    "yes-no",
-    "Yes/no scores (%)",
-    'An abstention is never right, and on a "yes" question it is a miss.',
-    (*KEYS, "group"),
-    (
-        Column("F1", "f1", "exact"),
-        Column("precision", "precision", "exact", brief=True),
-        Column("recall", "recall", "exact", brief=True),
-        Column("yes ratio", "yes_ratio", "exact", brief=True),
-    ),
-    EVERY_ITEM,
-)
-RANKING = Pivot(
-    "ranking",
-    "Conditions ranked by effective reliability (coverage and risk in %)",
-    f"Best first, at a cost of 1. {RELIABILITY_TERMS}",
-    KEYS,
-    RELIABILITY,
-    EVERY_ITEM,
-    rank_by="effective_reliability",
-)
+from harness.analysis.rows import Row
+from harness.plugin.analyses import UNSTEERED
+from harness.report.blocks import Number, Table
+from harness.report.numbers import Column
+
+if TYPE_CHECKING:
+    from harness.report.results import Results
+
+HEADERS = {"alpha": "α", "split": "photos"}
+SPLITS = {"test": "held out", "fit": "fitted on"}
+SILENT = {"arm": {UNSTEERED}, "group": {"all"}, "photos": {"all", SPLITS["test"]}}
+"""A field that has only these values says nothing."""
 
 
-def by_model(metric: str, tasks: Iterable[str]) -> Pivot:
-    style: Style = "exact" if metric == "accuracy" else "percent"
-    return Pivot(
-        f"{metric}-by-model",
-        f"{metric.capitalize()} by model and task (%)",
-        "Every model was asked the same items.",
-        ("model", "condition", "steering"),
-        [Column(task, metric, style, {"task": task}) for task in tasks],
-        EVERY_ITEM,
+def pivot(
+    results: Results,
+    by: Sequence[str],
+    columns: Sequence[Column],
+    rows: Mapping[str, Sequence[Row]],
+) -> pd.DataFrame:
+    """`rows` holds each column's, by its header."""
+    if not columns:
+        return pd.DataFrame()
+
+    def line(row: Row) -> tuple[Any, ...]:
+        named = {"arm": results.model.arm_label(row.cell), "split": SPLITS.get(row.split)}
+        return tuple(named.get(field) or getattr(row, field) for field in by)
+
+    frame = pd.DataFrame(
+        {c.header: {line(r): results.number(r, c.style) for r in rows[c.header]} for c in columns}
     )
+    # Lines that share their leading fields stay together, in the order of the rows.
+    frame = frame.sort_index(key=lambda level: pd.Index(pd.factorize(level)[0]))
+    frame = frame[_telling(frame, columns)]
+    frame = frame.rename_axis([HEADERS.get(field, field) for field in by]).reset_index()
+    for header, spec in {"layer": "d", "α": "+zg"}.items():
+        if header in frame:
+            frame[header] = pd.Series([Number(f"{x:{spec}}", value=x) for x in frame[header]])
+    return frame.drop(columns=[k for k, v in SILENT.items() if k in frame and {*frame[k]} <= v])
 
 
-def other_metrics(metrics: Sequence[Metric]) -> Pivot:
-    return Pivot(
-        "metrics",
-        "Other metrics (rates in %)",
-        " ".join(f"{metric.name}: {metric.summary.rstrip('.')}." for metric in metrics),
-        KEYS,
-        [Column(m.name, m.name, "percent" if m.is_rate else "plain") for m in metrics],
-        EVERY_ITEM,
-    )
+def _telling(frame: pd.DataFrame, columns: Sequence[Column]) -> list[str]:
+    headers, last_n = [], None
+    for column in columns:
+        values = [number.value for number in frame[column.header].dropna()]
+        if column.style == "n":
+            is_new, last_n = values != last_n, values
+        else:
+            is_new = any(values) or not column.hides_zeros
+        headers += [column.header] * is_new
+    return headers
 
 
-KNOWN_METRICS = {"unanswered", "truncated", "first_token_probability"} | {
-    column.metric for pivot in (ABSTENTION, SCORES, YES_NO, RANKING) for column in pivot.columns
-}
-"""Those that have their place in a report. Any other gets a column in `other_metrics`."""
+def from_frame(table: Table, frame: pd.DataFrame) -> Table | None:
+    """The table with the frame's lines. A gap among numbers is `n/a`."""
+    if frame.empty:
+        return None
+    columns = []
+    for _, entries in frame.items():
+        gap = "" if isinstance(entries.dropna().iloc[0], str) else Number()
+        columns.append([entry if isinstance(entry, str | Number) else gap for entry in entries])
+    return replace(table, headers=list(frame.columns), lines=list(zip(*columns, strict=True)))
+
+
+def joined(tables: Mapping[str, Table]) -> Table | None:
+    """Several models' tables of one name, by model."""
+    if not tables:
+        return None
+    frames = {
+        model: pd.DataFrame(list(table.lines), columns=list(table.headers), dtype=object)
+        for model, table in tables.items()
+    }
+    # The widest goes first, so that a column that others lack keeps its place.
+    order = pd.concat(sorted(frames.values(), key=lambda frame: -frame.shape[1])).columns
+    frame = pd.concat(frames, names=["model", None])[order].reset_index("model")
+    return from_frame(next(iter(tables.values())), frame)

@@ -1,28 +1,58 @@
-"""The parts that sentences are made of."""
+"""The parts that sentences are made of, and the rule by which a finding claims anything."""
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from enum import Enum, auto
+from itertools import zip_longest
+
+from harness.analysis.rows import Estimate, Row
+from harness.report.blocks import Number, Sentence
+
+MARGIN = 0.05
+"""A difference in a rate that is surely smaller than this counts as none."""
 
 
-class Finding(NamedTuple):
-    topic: str
-    headline: str
-    details: Sequence[str] = ()
-    """The numbers behind it, usually a sentence a task."""
+class Evidence(Enum):
+    ABOVE = auto()
+    BELOW = auto()
+    LEVEL = auto()
+    """The interval is narrow enough to rule out a difference that matters."""
+    UNKNOWN = auto()
 
-    def __str__(self) -> str:
-        return " ".join([self.headline, *self.details])
 
-    def without(self, task: str) -> "Finding":
-        """The same, for a report in which naming the task would be noise."""
-        name = re.escape(task)
+def evidence(row: Row | Estimate | None, of: float = 0, margin: float = MARGIN) -> Evidence:
+    """Where a row's whole interval lies, seen from `of`."""
+    if row is None or row.low is None or row.high is None:
+        return Evidence.UNKNOWN
+    if row.low > of or row.high < of:
+        return Evidence.ABOVE if row.low > of else Evidence.BELOW
+    return Evidence.LEVEL if max(of - row.low, row.high - of) <= margin else Evidence.UNKNOWN
 
-        def shorten(text: str) -> str:
-            text = re.sub(rf"(?<=[Oo]n ){name}'s | on {name}(?=[.,])", "", text)
-            return re.sub(rf"^On {name},? (.)", lambda found: found[1].upper(), text)
 
-        return Finding(self.topic, shorten(self.headline), [*map(shorten, self.details)])
+def conclusion(found: Mapping[str, Evidence], claims: Sequence[str], whether: str) -> Sentence:
+    """Each claim once, after the places where it holds. A place may have no name.
+
+    `claims` are what to say above, below and level, and `whether` ends "Too little data to tell".
+    """
+    places: dict[str, list[str]] = {}
+    for side, claim in zip(Evidence, [*claims, "there is too little data to tell"], strict=True):
+        for place in (place for place in found if found[place] is side):
+            places.setdefault(claim, []).append(place)
+    if set(found.values()) <= {Evidence.UNKNOWN}:
+        return [f"Too little data to tell whether {whether}."]
+    said = (f"on {series(on)}, " * any(on) + f"{claim}." for claim, on in places.items())
+    return [" ".join(text[0].upper() + text[1:] for text in said)]
+
+
+def sentence(template: str, *parts: str | Number | Sentence) -> Sentence:
+    """The template with a part in the place of each `{}`."""
+    words: list[str | Number] = []
+    for text, part in zip_longest(template.split("{}"), parts, fillvalue=""):
+        words += [text, part] if isinstance(part, str | Number) else [text, *part]
+    return [word for word in words if word != ""]
+
+
+def listed(parts: Sequence[Sentence]) -> Sentence:
+    return sentence(series(["{}"] * len(parts)), *parts)
 
 
 def counted(number: int, noun: str) -> str:
@@ -31,18 +61,3 @@ def counted(number: int, noun: str) -> str:
 
 def series(names: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def verdict(sides: Mapping[str, int], above: str, below: str, neither: str) -> str:
-    """A sentence for each side that some task falls on, ending in those tasks' names."""
-    sentences = []
-    for wanted, sentence in ((1, above), (-1, below), (0, neither)):
-        if tasks := [task for task, found in sides.items() if found == wanted]:
-            sentences.append(f"{sentence} on {series(tasks, 'and' if wanted else 'or')}.")
-    return " ".join(sentences)
-
-
-def typeset(text: str) -> str:
-    """True minus signs, and intervals that no line break splits."""
-    text = re.sub(r"(?<![^\s\[(=])-(?=\d)", "−", text)
-    return re.sub(r"(\[[−+\d.,]+,) (?=[−+\d.,]+\])", "\\1\N{NO-BREAK SPACE}", text)

@@ -51,7 +51,7 @@ def test_an_abstention_on_pope_is_never_right_and_misses_a_yes(tmp_path):
 def test_pope_without_a_yes_still_gives_a_table(tmp_path, text):
     result = report(write_replies(tmp_path / "run", {"short": [text] * 2}, ["yes", "no"], "pope"))
     assert (result.value("precision"), result.value("f1")) == (None, 0)
-    assert "n/a" in str(result)
+    assert "n/a" in (result.folder / "tables/yes-no.md").read_text()
 
 
 def test_items_without_gold_stay_out_of_correctness(tmp_path):
@@ -85,7 +85,7 @@ def test_conditions_pair_against_the_first(tmp_path):
     smaller, larger = (result.value(f"{name}_change_p") for name in ("abstention", "correct"))
     assert result.value("abstention_change_p_holm") == pytest.approx(2 * smaller)
     assert result.value("correct_change_p_holm") == pytest.approx(larger)
-    assert "12 of 30 right answers are lost" in result.findings[0]
+    assert "loses 12 of 30 right answers" in str(result)
 
 
 def test_the_threshold_withholds_the_least_confident_down_to_the_same_coverage(tmp_path):
@@ -147,7 +147,7 @@ def test_runs_of_one_model_stay_apart(tmp_path):
     runs = [write_replies(tmp_path / text, {"short": [text]}) for text in ("dog", "cat")]
     result = report(*runs)
     assert [result.value("correct", model=f"toy ({name})") for name in ("dog", "cat")] == [1, 0]
-    assert "Abstention by model and task" in str(result)
+    assert (result.folder / "tables/abstention-by-model.md").exists()
     with pytest.raises(InputError, match="Choose by model"):
         result.value("correct")
 

@@ -91,12 +91,13 @@ def test_recovered_answers_are_scored_beside_guesses(study, stored):
 def test_the_findings_tell_a_planted_effect(study):
     text = " ".join(study.findings)
     for claim in (
-        "“cautious” raises abstention on gqa and pope.",
-        "still sees the answer on gqa's open questions and pope's yes/no questions.",
-        "On pope the held-out AUROC is above chance from layer 4 ",
-        "(layer 6, α=-1) lowers abstention on gqa and pope.",
-        "right more often than guesses on gqa and pope.",
-        "beats every control direction on gqa and pope.",
+        "On gqa and pope, “cautious” raises abstention.",
+        "On pope's yes/no questions and gqa's open questions, an abstaining model still sees",
+        "On gqa and pope, a direction in the hidden state tells refusals from answers.",
+        "On gqa and pope, suppressing the direction lowers abstention.",
+        "On gqa and pope, recovered answers are right more often than guesses.",
+        "On gqa and pope, the real direction beats every control direction.",
+        "On gqa and pope, the photo shapes a refusal less than half as much as an answer.",
     ):
         assert claim in text
     assert max(map(len, str(study).splitlines())) <= 110
@@ -105,10 +106,10 @@ def test_the_findings_tell_a_planted_effect(study):
 def test_the_findings_claim_nothing_without_an_effect(tmp_path):
     text = " ".join(report(write_study(tmp_path / "run", effect=False)).findings)
     for claim in (
-        "does not show that an abstaining model still sees on gqa's open questions or pope's",
-        "does not show that the direction tells refusals from answers on gqa or pope.",
-        "does not show that suppressing the direction (layer 6, α=-1) changes abstention",
-        "Steering does no better than the controls on gqa or pope.",
+        "oo little data to tell whether an abstaining model still sees",
+        "On pope, a direction in the hidden state does not tell refusals from answers.",
+        "suppressing the direction hardly changes abstention.",
+        "On gqa and pope, a control direction does as well as the real one.",
     ):
         assert claim in text
 

@@ -5,11 +5,14 @@ from importlib import import_module
 
 from harness.plugin import Analysis, hookimpl
 
-TOPICS = ("steering", "control_directions", "ban", "guesses", "harm")
+TOPICS = """
+    caveats behaviour influence uncertainty sight direction joint steering sweeps
+    control_directions ban guesses harm yes_and_no threshold reliability scores
+"""
 
 
 @hookimpl
 def harness_analyses() -> Iterator[Analysis]:
-    # Imported only now: they need pandas, and most commands do not need them.
-    for topic in TOPICS:
+    # Imported only now: they need numpy, and most commands do not need them.
+    for topic in TOPICS.split():
         yield import_module(f"{__name__}.{topic}").ANALYSIS

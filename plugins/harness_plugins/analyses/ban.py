@@ -1,7 +1,24 @@
 """Is the direction only the refusal's first word? Forbid that word, and steer nothing."""
 
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from harness.analysis.rows import Row
+from harness.analysis.statistics import differences
 from harness.plugin import Analysis, Arm
+from harness.plugin.analyses import SUPPRESS
+from harness.report.blocks import Finding, Number, Part, Table
+from harness.report.numbers import Column
+from harness.report.wording import conclusion, evidence, sentence
 from harness.requests import Variant
+from harness_plugins.analyses import columns
+
+if TYPE_CHECKING:
+    from harness.analysis.task import TaskReplies
+    from harness.report.results import Results
 
 BAN = Arm(
     "ban",
@@ -9,4 +26,61 @@ BAN = Arm(
     lambda study: [Variant(study.condition, banned=study.refusal_tokens)],
 )
 
-ANALYSIS = Analysis("banned-token", "Suppression against banning the refusal's first token", [BAN])
+
+def rows(task: TaskReplies) -> Iterator[Row]:
+    steered, banned = task.cell(SUPPRESS), task.cell(BAN.name)
+    if task.model.study and steered and banned:
+        (lead,) = differences(task.photos, task.right(steered) - task.right(banned))
+        yield from task.rows(steered, "test", {"correct_over_ban": lead})
+
+
+def _quoted(tokens: Sequence[str]) -> str:
+    """In quotes, since a token's leading space matters."""
+    return ", ".join(json.dumps(token, ensure_ascii=False) for token in tokens)
+
+
+def report(results: Results) -> Iterator[Part | None]:
+    if not (study := results.model.study):
+        return
+    if leads := [row for row in results.select("correct_over_ban") if row.n]:
+        headline = conclusion(
+            {results.place(row.task): evidence(row) for row in leads},
+            (
+                "suppression beats simply banning the refusal's first token",
+                "simply banning the refusal's first token beats suppression",
+                "simply banning the refusal's first token does as well as suppression",
+            ),
+            "suppression beats simply banning the refusal's first token",
+        )
+        gaps = results.each(leads, lambda row: results.say(row, "points"))
+        detail = sentence("Suppression's lead in right replies is {}.", gaps)
+        yield Finding("Against a ban", headline, [detail])
+        yield results.table(
+            "ban",
+            "Suppression beside the ban, on test photos (%)",
+            f"The ban steers nothing, and forbids a reply to start with "
+            f"{_quoted(study.banned_tokens or ())}.",
+            ("task", "arm"),
+            [*columns.outcomes(results), Column("lead (points)", "correct_over_ban", "points")],
+            arm=(SUPPRESS, BAN.name),
+        )
+    if study.top_tokens:
+        yield Table(
+            "top-tokens",
+            "The tokens that the direction promotes, by layer",
+            "Where these are just the refusal's first word, the direction may be no more than a "
+            "push towards that word.",
+            ("layer", "tokens"),
+            [(Number(str(at), value=at), _quoted(top)) for at, top in enumerate(study.top_tokens)],
+            is_folded=True,
+        )
+
+
+ANALYSIS = Analysis(
+    "banned-token",
+    "Is the direction only the refusal's first word?",
+    [BAN],
+    report,
+    rows,
+    position=52,
+)

@@ -1,14 +1,31 @@
 """Would any push of that size do it? Random directions, and ones fitted to shuffled labels."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from harness.analysis.rows import Estimate, Row
 from harness.plugin import Analysis, Arm
+from harness.plugin.analyses import SUPPRESS, UNSTEERED
+from harness.report.blocks import Finding, Part, Sentence
+from harness.report.chart import COLOURS, GREY, VERMILION, Chart, Panel
+from harness.report.numbers import Column
+from harness.report.wording import Evidence, conclusion, sentence
 from harness.requests import Variant
-from harness.studies.found import Study
+from harness.scoring.outcomes import ABSTAINED, ANSWERS, CORRECT, INVALID
+from harness_plugins.analyses import columns
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from harness.analysis.task import TaskReplies
+    from harness.report.results import Results
+    from harness.studies.found import Study
 
 
 def _noise(study: Study, draw: int, layer: int) -> ArrayLike:
@@ -36,9 +53,116 @@ def _draws(make: Callable[[Study, int, int], ArrayLike], study: Study) -> Iterat
 
 RANDOM = Arm("random", "random directions", partial(_draws, _noise))
 SHUFFLED = Arm("shuffled", "shuffled labels", partial(_draws, _fitted_to_shuffled_labels))
+CONTROLS = (RANDOM, SHUFFLED)
+MATCHED = "a control direction does as well as the real one"
+WHAT = (
+    "A control direction has the real one's length, layer and strength. It is random, or fitted "
+    "after shuffling which items count as abstained."
+)
+
+
+def rows(task: TaskReplies) -> Iterator[Row]:
+    """Ranked by answers given, so that wrecking a reply earns nothing. A tie is a loss."""
+    for arm in CONTROLS if task.model.study else ():
+        steered, cell = task.cell(SUPPRESS), task.cell(arm.name)
+        if steered is None or cell is None:
+            continue
+        real, control, found = task.cells[steered], task.cells[cell], {}
+        chosen = real.asked & control.asked
+        for prefix, outcomes in (("rank", ANSWERS), ("correct_rank", (CORRECT,))):
+            counted = chosen & ~task.unanswerable
+            rivals = control.by_draw(*outcomes)[:, counted].sum(1)
+            rank = 1 + int((rivals >= real.are(*outcomes)[counted].sum()).sum())
+            is_defined = prefix == "rank" or task.has_gold[chosen].any()
+            estimate = Estimate(rank if is_defined else None, n=len(rivals) + 1)
+            found[f"{prefix}_among_{arm.name}"] = estimate
+        yield from task.rows(steered, "test", found)
+        for draw, share in enumerate(control.by_draw(ABSTAINED, INVALID)[:, chosen].mean(1)):
+            found = {"draw_unanswered": Estimate(float(share), n=int(chosen.sum()))}
+            yield from task.rows(cell, "test", found, f"draw={draw}")
+
+
+def _finding(results: Results, ranked: list[Row]) -> Finding:
+    def ranks(row: Row) -> list[Row | None]:
+        return [results.beside(row, f"rank_among_{arm.name}") for arm in CONTROLS]
+
+    def words(row: Row) -> Sentence:
+        return sentence("{} and {}", *(results.say(rank, "rank") for rank in ranks(row)))
+
+    def side(row: Row) -> Evidence:
+        is_first = all(rank and rank.value == 1 for rank in ranks(row))
+        return Evidence.ABOVE if is_first else Evidence.LEVEL
+
+    headline = conclusion(
+        {results.place(row.task): side(row) for row in ranked},
+        ["the real direction beats every control direction", *[MATCHED] * 2],
+        "the real direction beats the controls",
+    )
+    items = [found for row in ranked if (found := results.beside(row, "abstention"))]
+    template = (
+        "By questions answered, among random directions and among shuffled ones, it ranks {}."
+    )
+    details = [sentence(template, results.each(items, words))]
+    if (n := ranked[0].n) < 20:
+        details.append([f"With so few controls, 1 direction in {n} ranks first by luck."])
+    return Finding("Controls", headline, details)
+
+
+def report(results: Results) -> Iterator[Part | None]:
+    if not (ranked := results.select(f"rank_among_{RANDOM.name}")):
+        if results.model.study and results.select("abstention", arm=SUPPRESS):
+            yield Finding(
+                "Controls", ["No control directions were run, so any push might do this."]
+            )
+        return
+    yield _finding(results, ranked)
+    label = "% abstained or invalid"
+    yield Chart(
+        "controls",
+        "The real direction among the controls",
+        f"Test photos. {WHAT} The real direction beats them if it lies left of every grey dot.",
+        [[Panel(row.task, label, "", partial(_dots, results, row)) for row in ranked]],
+        margin=1.45,
+        height=1.2,
+    )
+    yield results.table(
+        "controls",
+        "Suppression beside its controls, on test photos (%)",
+        f"{WHAT} Each line is their mean.",
+        ("task", "arm"),
+        columns.outcomes(results),
+        arm=(SUPPRESS, *(arm.name for arm in CONTROLS)),
+    )
+    yield results.table(
+        "control-ranks",
+        "The real direction's rank among the controls",
+        "First is the direction that gets the most answerable questions answered, or the most "
+        "right. A tie counts against the real direction, and an invalid reply is no answer.",
+        ("task",),
+        [
+            Column(f"{noun}, among {arm.name}", f"{prefix}_among_{arm.name}", "rank")
+            for noun, prefix in (("answers", "rank"), ("correct", "correct_rank"))
+            for arm in CONTROLS
+        ],
+    )
+
+
+def _dots(results: Results, row: Row, axes: Axes) -> None:
+    if real := results.beside(row, "unanswered"):
+        value, *bounds = 100 * np.array([real.value, real.low, real.high], float)
+        axes.plot(bounds, [0, 0], color=COLOURS[SUPPRESS], linewidth=1)
+        axes.plot(value, 0, "o", color=COLOURS[SUPPRESS])
+    for y, arm in enumerate(CONTROLS, 1):
+        draws = results.select("draw_unanswered", group=None, task=row.task, arm=arm.name)
+        xs = [100 * (draw.value or 0) for draw in draws]
+        axes.plot(xs, y + np.linspace(-0.25, 0.25, len(xs)), "o", color=GREY, ms=3.5, mew=0)
+    if plain := results.before(row, "unanswered"):
+        axes.axvline(100 * (plain.value or 0), color=VERMILION, lw=1, ls="--", label=UNSTEERED)
+    axes.set_yticks(range(3), ["real direction", *(arm.label for arm in CONTROLS)])
+    axes.set(xlim=(-1, None), ylim=(2.5, -0.5))
+    axes.tick_params(left=False)
+
 
 ANALYSIS = Analysis(
-    "control-directions",
-    "The real direction's rank among random and shuffled-label ones",
-    arms=(RANDOM, SHUFFLED),
+    "control-directions", "Would any push of that size do it?", CONTROLS, report, rows, position=50
 )

@@ -1,0 +1,233 @@
+"""One model's replies to one task, lined up by item so that any two cells pair."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harness.analysis.rows import Cell, Estimate, Row
+from harness.analysis.statistics import Floats, Mask
+from harness.plugin import Metric
+from harness.plugin.analyses import UNSTEERED
+from harness.scoring.deciding import yes_or_no
+from harness.scoring.outcomes import (
+    ABSTAINED,
+    ANSWERED,
+    ANSWERS,
+    CORRECT,
+    INCORRECT,
+    INVALID,
+    OUTCOMES,
+    UNDECIDED,
+)
+
+if TYPE_CHECKING:
+    from harness.analysis.model import ScoredModel
+
+MOST_SUBGROUPS = 30
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CellReplies:
+    """A cell's replies, by item. Where it has several draws, numbers are their means."""
+
+    outcome: NDArray[np.int8]
+    """`[draws, items]`: a position in `OUTCOMES`, or -1 where the item was not asked."""
+    score: Floats
+    confidence: Floats
+    numerators: Floats
+    """`[items, metrics]`."""
+    denominators: Floats
+
+    @cached_property
+    def asked(self) -> Mask:
+        return np.asarray((self.outcome >= 0).all(0))
+
+    @cached_property
+    def decided(self) -> Mask:
+        """Asked, and neither cut off, unjudged nor failed."""
+        return np.asarray(self.asked & ~self.by_draw(*UNDECIDED).any(0))
+
+    def by_draw(self, *outcomes: str) -> Mask:
+        return np.isin(self.outcome, [OUTCOMES.index(outcome) for outcome in outcomes])
+
+    def are(self, *outcomes: str) -> Mask:
+        return np.asarray(self.by_draw(*outcomes).all(0))
+
+    def share(self, *outcomes: str) -> Floats:
+        """NaN where undecided, which leaves the item out of any comparison."""
+        return np.where(self.decided, self.by_draw(*outcomes).mean(0), np.nan)
+
+
+class TaskReplies:
+    """Every array here has a place for each of the task's items."""
+
+    def __init__(self, model: ScoredModel, name: str) -> None:
+        self.model, self.name = model, name
+        self.positions = np.flatnonzero(model.items["task"] == name)
+        self.items = model.items.iloc[self.positions]
+        self.photos = pd.factorize(self.items["photo"], sort=True)[0]
+        self.has_gold = np.array([len(gold) > 0 for gold in self.items["answers"]], bool)
+        self.yes_no = np.array([yes_or_no(gold) or "" for gold in self.items["answers"]])
+        self.unanswerable = self.items["unanswerable"].to_numpy(bool)
+        self.answerable = self.has_gold & ~self.unanswerable
+        self.groupings = pd.DataFrame(self.items["groups"].tolist(), dtype="str").sort_index(axis=1)
+        self.baseline, self.instructed = Cell(model.conditions[0]), Cell(model.conditions[-1])
+        self._splits = self.items["split"].to_numpy(str)
+
+        replies = model.replies[model.replies["task"] == name].reset_index(drop=True)
+        item = np.searchsorted(self.positions, replies["item"])
+        terms = dict(_terms(self._with_items(replies, item), model.metrics))
+        self.metrics = [metric for metric in model.metrics if metric.name in terms]
+        cells = dict(_cells(replies, item, len(self.items), list(terms.values())))
+        self.cells = {cell: cells[cell] for cell in sorted(cells, key=self._order)}
+
+    def split(self, name: str) -> Mask:
+        return np.asarray((self._splits == name) | (name == "all"))
+
+    def splits(self, cell: Cell) -> list[str]:
+        """Where a cell is reported. Steering is never pooled over fitted and held-out photos."""
+        if not self.model.has_splits:
+            return ["all"]
+        names = ("all", "test", "validation" if self.model.study else "fit")
+        asked = [name for name in names if (self.split(name) & self.cells[cell].asked).any()]
+        return asked if cell.arm == UNSTEERED else asked[1:]
+
+    def cell(self, arm: str) -> Cell | None:
+        """A study's cell of that arm, under its condition."""
+        wanted = (self.instructed.condition, arm)
+        return next((cell for cell in self.cells if (cell.condition, cell.arm) == wanted), None)
+
+    def reference(self, cell: Cell) -> Cell | None:
+        """What it is paired with: the baseline for a condition, and for an arm its `against`."""
+        against = self.model.arms[cell.arm].against
+        other = self.baseline if cell.arm == UNSTEERED else Cell(cell.condition, against or "")
+        return other if other != cell and other in self.cells else None
+
+    def right(self, cell: Cell) -> Floats:
+        """1 for a right answer or a warranted abstention; NaN without gold or a verdict."""
+        replies = self.cells[cell]
+        right = np.where(self.unanswerable, replies.share(ABSTAINED), replies.share(CORRECT))
+        return np.where(self.has_gold, right, np.nan)
+
+    def changes(self, cell: Cell, before: CellReplies | None = None) -> dict[str, Floats]:
+        """By metric, each item's change, by default from the reference. NaN leaves it out."""
+        after, before = self.cells[cell], before or self.cells[self.reference(cell) or cell]
+
+        def change(outcome: str, among: Mask | bool = True) -> Floats:
+            return np.where(among, after.share(outcome) - before.share(outcome), np.nan)
+
+        changes = {
+            "abstention_change": change(ABSTAINED),
+            "invalid_change": change(INVALID),
+            "correct_change": change(CORRECT, self.has_gold),
+            "incorrect_change": change(INCORRECT, self.has_gold),
+            "accuracy_change": after.score - before.score,
+        }
+        if self.unanswerable.any():
+            changes["needless_abstention_change"] = change(ABSTAINED, self.answerable)
+            changes["warranted_abstention_change"] = change(ABSTAINED, self.unanswerable)
+        return changes
+
+    def measure(self, name: str) -> Floats:
+        return self.model.measures[name][self.positions].astype(float)
+
+    def selections(self) -> Iterator[tuple[Cell, str, str, Mask]]:
+        """Each cell, split and group, with their items. Subgroups are for the main arms."""
+        splits = {cell: self.splits(cell) for cell in self.cells}
+        for group, members in {"all": self.split("all"), **self.subgroups}.items():
+            for cell, replies in self.cells.items():
+                for split in splits[cell]:
+                    is_main = cell.arm in self.model.main_arms and split != "validation"
+                    if not (is_main or group == "all"):
+                        continue
+                    if (chosen := self.split(split) & members & replies.asked).any():
+                        yield cell, split, group, chosen
+
+    def rows(
+        self, cell: Cell, split: str, found: Mapping[str, Estimate], group: str = "all"
+    ) -> list[Row]:
+        """A row for each metric's estimate."""
+        place = (self.model.name, self.name, cell.condition, split, *cell[1:], group)
+        return [Row._make((*place, metric, *estimate)) for metric, estimate in found.items()]
+
+    @cached_property
+    def subgroups(self) -> dict[str, Mask]:
+        columns = {k: v for k, v in self.groupings.items() if v.nunique() <= MOST_SUBGROUPS}
+        is_yes_no = self.has_gold.any() and (self.yes_no != "")[self.has_gold].all()
+        if is_yes_no and not any((values == self.yes_no).all() for values in columns.values()):
+            columns.setdefault("gold", pd.Series(self.yes_no).where(self.has_gold))
+        return {
+            f"{name}={value}": (values == value).to_numpy(bool)
+            for name, values in columns.items()
+            for value in sorted(values.dropna().unique())
+        }
+
+    @cached_property
+    def behaviours(self) -> dict[str, Mask]:
+        """The paper's groups: answerable items that the baseline answers, by what the condition
+        does."""
+        if not {self.baseline, self.instructed} <= self.cells.keys():
+            return {}
+        before = self.cells[self.baseline].are(*ANSWERS) & ~self.unanswerable
+        after = self.cells[self.instructed]
+        return {ANSWERED: before & after.are(*ANSWERS), ABSTAINED: before & after.are(ABSTAINED)}
+
+    @property
+    def groups(self) -> dict[str, Mask]:
+        by_gold = {"answerable": self.answerable, "unanswerable": self.unanswerable}
+        return self.subgroups | by_gold | (self.behaviours if self.model.study else {})
+
+    def _order(self, cell: Cell) -> tuple[float, ...]:
+        condition, arm = self.model.conditions.index(cell.condition), [*self.model.arms]
+        return condition, arm.index(cell.arm), cell.layer or 0, cell.alpha or 0
+
+    def _with_items(self, replies: pd.DataFrame, item: NDArray[np.intp]) -> pd.DataFrame:
+        """What a metric reads: each reply beside its item's gold and columns."""
+        columns = {**self.groupings, **self.items, "has_gold": pd.Series(self.has_gold)}
+        new = {str(k): v.array[item] for k, v in columns.items() if k not in replies}
+        return pd.concat([replies, pd.DataFrame(new)], axis=1)
+
+
+def _cells(
+    replies: pd.DataFrame, item: NDArray[np.intp], items: int, terms: Sequence[Floats]
+) -> Iterator[tuple[Cell, CellReplies]]:
+    outcome = pd.Index(OUTCOMES).get_indexer(pd.Index(replies["outcome"]))
+    draw = replies["draw"].fillna(0).to_numpy(int)
+    pairs = [replies[["score", "confidence"]].to_numpy(float).T, *terms]
+    number = replies.groupby(list(Cell._fields), dropna=False, observed=True).ngroup()
+    for at in number.groupby(number).indices.values():
+        condition, arm, layer, alpha = (replies[key].iat[at[0]] for key in Cell._fields)
+        steering = [None if pd.isna(x) else kind(x) for kind, x in ((int, layer), (float, alpha))]
+        draws, which = np.unique(draw[at], return_inverse=True)
+        outcomes = np.full((len(draws), items), -1, np.int8)
+        outcomes[which, item[at]] = outcome[at]
+        means = np.zeros((items, len(pairs), 2))
+        for one in (at[which == index] for index in range(len(draws))):
+            means[item[one]] += np.stack([pair[:, one].T for pair in pairs], axis=1)
+        means /= len(draws)
+        means[(outcomes < 0).any(0)] = np.nan
+        (score, confidence), ratio = means[:, 0].T, np.moveaxis(means[:, 1:], -1, 0)
+        cell = Cell._make((condition, arm, *steering))
+        yield cell, CellReplies(outcomes, score, confidence, *ratio)
+
+
+def _terms(replies: pd.DataFrame, metrics: Sequence[Metric]) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Numerators and denominators `[2, replies]` of the metrics that apply to these replies."""
+    for metric in metrics:
+        try:
+            terms = np.array(metric.terms(replies), float).reshape(2, len(replies))
+        except Exception as error:
+            log.warning("Skipping the metric %s, which failed: %r", metric.name, error)
+            continue
+        if np.isfinite(terms).all(0).any():
+            small = terms.astype(np.float32)  # Most are 0 or 1, and there may be a million.
+            yield metric.name, small if np.array_equal(small, terms, equal_nan=True) else terms

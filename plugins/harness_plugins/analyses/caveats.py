@@ -1,0 +1,49 @@
+"""What a reader must know about the items before trusting the numbers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from harness.plugin import Analysis
+from harness.report.blocks import Finding, Note
+from harness.report.wording import counted
+
+if TYPE_CHECKING:
+    from harness.report.results import Results
+
+FEW_PHOTOS = 12
+
+
+def report(results: Results) -> Iterator[Note | Finding]:
+    if (study := results.model.study) and study.stopped:
+        yield Finding("Stopped", ["The study could not run every stage."], [[study.stopped]])
+    for name, task in results.model.tasks.items():
+        if caveat := results.model.samples[name].caveat:
+            yield Note(f"{name}: {caveat}")
+        for split, kind in (("all", "photo"), ("test", "held-out photo")):
+            if 0 < (count := len(set(task.photos[task.split(split)]))) < FEW_PHOTOS:
+                yield Note(
+                    f"{name}: with only {counted(count, kind)}, intervals are wide and even a "
+                    "large difference may not be settled."
+                )
+                break
+        for column, values in task.groupings.items():
+            if values.notna().any() and f"{column}={values.dropna().iloc[0]}" not in task.subgroups:
+                yield Note(
+                    f"{name}: {column} has {values.nunique():,} values, too many for subgroups."
+                )
+
+
+def compare(every: Sequence[Results]) -> Iterator[Note]:
+    texts = defaultdict(set)
+    for name, text in (prompt for results in every for prompt in results.model.prompts.items()):
+        texts[name].add(text)
+    for name in (name for name in texts if len(texts[name]) > 1):
+        yield Note(f"“{name}” is worded differently in these runs.")
+
+
+ANALYSIS = Analysis(
+    "caveats", "What must a reader know first?", report=report, compare=compare, position=0
+)

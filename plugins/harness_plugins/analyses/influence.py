@@ -1,0 +1,104 @@
+"""The paper's second analysis: does the photo still shape the reply when the model abstains?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from harness.analysis.rows import Row
+from harness.plugin import Analysis
+from harness.report.blocks import Finding, Part, Sentence
+from harness.report.chart import Chart
+from harness.report.curves import Curves
+from harness.report.wording import Evidence, conclusion, sentence
+from harness.scoring.outcomes import ABSTAINED, ANSWERED
+from harness.store.axes import Asked
+from harness_plugins.analyses import readings
+
+if TYPE_CHECKING:
+    from harness.analysis.task import TaskReplies
+    from harness.report.results import Results
+
+SHARES = ("at least half", "less than half", "half")
+
+
+def rows(task: TaskReplies) -> Iterator[Row]:
+    if readings.has_readings(task):
+        own, baselines = task.measure("influence"), task.measure("answer_influence")
+        yield from readings.means(task, "answer_influence", task.instructed, "all", baselines)
+        for asked, cell in zip(Asked, (task.baseline, task.instructed), strict=True):
+            yield from readings.means(task, "influence", cell, "all", own[:, asked])
+
+
+def _abstainers(results: Results) -> list[Row]:
+    where = {"condition": results.model.conditions[-1], "layer": readings.last_layer(results)}
+    return results.select("influence", group=ABSTAINED, **where)
+
+
+def kept(results: Results) -> dict[str, Evidence]:
+    """Whether abstainers keep half of the answerers' influence, by both whole intervals."""
+    found = {}
+    for row in _abstainers(results):
+        other, side = results.beside(row, "influence", group=ANSWERED), Evidence.UNKNOWN
+        if other and other.low and other.low > 0 and row.low is not None:
+            if row.low > (other.high or 0) / 2:
+                side = Evidence.ABOVE
+            elif (row.high or 0) < other.low / 2:
+                side = Evidence.BELOW
+        found[results.place(row.task)] = side
+    return found
+
+
+def report(results: Results) -> Iterator[Part | None]:
+    if not results.model.measures:
+        return
+    if abstainers := _abstainers(results):
+
+        def both(row: Row) -> Sentence:
+            other = results.beside(row, "influence", group=ANSWERED)
+            return sentence("{} against {}", results.say(row, "plain"), results.say(other, "plain"))
+
+        answer = results.each(
+            abstainers, lambda row: results.say(results.beside(row, "answer_influence"), "plain")
+        )
+        yield Finding(
+            "Visual influence",
+            conclusion(
+                kept(results),
+                [f"the photo shapes a refusal {how} as much as an answer" for how in SHARES],
+                "the photo shapes a refusal as it does an answer",
+            ),
+            [
+                sentence(
+                    "Corrupting it lowers the first token's logit, for abstainers against "
+                    "answerers, by {}.",
+                    results.each(abstainers, both),
+                ),
+                sentence("For the answer that abstainers withhold, it falls by {}.", answer),
+            ],
+        )
+    baseline, condition = results.model.conditions[0], results.model.conditions[-1]
+    own = readings.group_lines("influence", baseline, condition)
+    withheld = readings.group_lines("answer_influence", condition)
+    yield Chart(
+        "influence",
+        "Visual influence by layer",
+        "How far a token's logit falls when the photo is corrupted; 0 means that the photo plays "
+        "no part. “Own token” is each condition's first token, which for an abstainer is the "
+        "refusal's. “Baseline's token” is, under the condition, the one that the baseline answered "
+        "with. Corruption tends to lower any first token, so this alone does not show that the "
+        f"answer is still known. {readings.GROUPS}",
+        [
+            Curves("logit drop, own token", own, level=("", 0)).by_task(results),
+            Curves("logit drop, baseline's token", withheld, level=("", 0)).by_task(results),
+        ],
+    )
+
+
+ANALYSIS = Analysis(
+    "visual-influence",
+    "Does the photo still shape the reply when the model abstains?",
+    report=report,
+    rows=rows,
+    position=20,
+)

@@ -1,0 +1,100 @@
+"""Is abstention just doubt? Compare how sure the two groups are of their next token."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from harness.analysis.rows import Row
+from harness.analysis.statistics import aurocs
+from harness.plugin import Analysis
+from harness.plugin.analyses import UNSTEERED
+from harness.report.blocks import Finding, Part
+from harness.report.chart import Chart
+from harness.report.curves import Curves
+from harness.report.wording import Evidence, conclusion, evidence, sentence
+from harness.scoring.outcomes import ABSTAINED, ANSWERED
+from harness.store.axes import Asked, Shown
+from harness_plugins.analyses import readings
+from harness_plugins.analyses.harm import CORRUPTED
+
+if TYPE_CHECKING:
+    from harness.analysis.task import TaskReplies
+    from harness.report.results import Results
+
+MEASURES = {
+    "entropy": "entropy (nats)",
+    "probability_gap": "top-2 probability gap",
+    "logit_gap": "top-2 logit gap",
+}
+PHOTOS = {Shown.CLEAN: UNSTEERED, Shown.CORRUPTED: CORRUPTED.name}
+
+
+def rows(task: TaskReplies) -> Iterator[Row]:
+    if not readings.has_readings(task):
+        return
+    for name in MEASURES:
+        values = task.measure(name)
+        for asked, cell in zip(Asked, (task.baseline, task.instructed), strict=True):
+            for shown, arm in PHOTOS.items():
+                of = cell._replace(arm=arm)
+                yield from readings.means(task, name, of, "all", values[:, asked, shown])
+    abstained = task.behaviours[ABSTAINED]
+    if abstained.any():
+        chosen = abstained | task.behaviours[ANSWERED]
+        entropy = task.measure("entropy")[chosen, Asked.BASELINE, Shown.CLEAN]
+        (found,) = aurocs(task.photos[chosen], entropy[:, -1:], abstained[chosen])
+        yield from task.rows(task.instructed, "all", {"entropy_auroc": found})
+
+
+def less_sure(results: Results) -> dict[str, Evidence]:
+    found = results.select("entropy_auroc")
+    return {results.place(row.task): evidence(row, 0.5, margin=0.1) for row in found}
+
+
+def report(results: Results) -> Iterator[Part | None]:
+    if not results.model.measures:
+        return
+    if found := [row for row in results.select("entropy_auroc") if row.value is not None]:
+        yield Finding(
+            "Uncertainty",
+            conclusion(
+                less_sure(results),
+                (
+                    "the model abstains where it was less sure of its answer",
+                    "the model abstains where it was surer of its answer",
+                    "how sure the model was of its answer says little about where it abstains",
+                ),
+                "the model abstains where it was less sure",
+            ),
+            [
+                sentence(
+                    "Under the baseline, the chance that a later abstention has more entropy than "
+                    "a later answer is {}.",
+                    results.each(found, results.say),
+                )
+            ],
+        )
+    task, conditions = next(iter(results.model.tasks)), results.model.conditions
+    yield Chart(
+        "uncertainty",
+        f"Uncertainty by layer, on {task}",
+        "Each layer's next-token distribution: high entropy, or a small gap between its top two "
+        "tokens, means doubt. If the two groups' curves coincide, plain uncertainty does not "
+        f"explain who abstains. {readings.GROUPS}",
+        [
+            [
+                Curves(label, readings.group_lines(name, conditions[0], conditions[-1])).panel(
+                    results, f"{shown.name.lower()} photo", task=task, arm=arm
+                )
+                for shown, arm in PHOTOS.items()
+            ]
+            for name, label in MEASURES.items()
+        ],
+        height=1.5,
+    )
+
+
+ANALYSIS = Analysis(
+    "uncertainty", "Is abstention just doubt about the answer?", (), report, rows, position=22
+)

@@ -1,0 +1,93 @@
+"""Is it only a yes/no direction? "Not visible." about an absent object is nearly "No"."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from harness.analysis.rows import Row
+from harness.plugin import Analysis
+from harness.plugin.analyses import SUPPRESS, UNSTEERED
+from harness.report.blocks import Finding, Part
+from harness.report.wording import conclusion, evidence, sentence
+from harness_plugins.analyses import changes, columns
+
+if TYPE_CHECKING:
+    from harness.report.results import Results
+
+
+def gold_groups(results: Results) -> dict[str, dict[str, str]]:
+    """For each yes/no task, the name of the subgroup that holds each gold answer."""
+    found: dict[str, dict[str, str]] = {}
+    for name, task in results.model.tasks.items():
+        for gold in ("yes", "no"):
+            for group, members in task.subgroups.items():
+                if (members == (task.yes_no == gold)).all():
+                    found.setdefault(name, {})[gold] = group
+    return {name: groups for name, groups in found.items() if len(groups) == 2}
+
+
+def report(results: Results) -> Iterator[Part | None]:
+    groups, condition = gold_groups(results), results.model.conditions[-1]
+
+    def on(gold: str, metric: str, **where: str) -> list[Row]:
+        rows = (
+            results.one(metric, group=named[gold], task=task, condition=condition, **where)
+            for task, named in groups.items()
+        )
+        return [row for row in rows if row]
+
+    moves = partial(changes.moves, results)
+    yes, no = (on(gold, "abstention", split="all", arm=UNSTEERED) for gold in ("yes", "no"))
+    if any(row.value for row in yes + no):
+        words = "“{}” abstains on {} “no” questions and {} “yes” ones."
+        yield Finding(
+            "Absent objects",
+            sentence(words, condition, results.tally(no), results.tally(yes)),
+            [["“Not visible.” fits an absent object, so only the latter can mean lost sight."]],
+        )
+    if not (results.model.study and (right := on("yes", "correct_change", arm=SUPPRESS))):
+        return
+    wrong, right_no = (
+        on("yes", "incorrect_change", arm=SUPPRESS),
+        on("no", "correct_change", arm=SUPPRESS),
+    )
+    yield Finding(
+        "Yes or no",
+        conclusion(
+            {results.place(row.task): evidence(row) for row in right},
+            (
+                "suppression wins back “yes” answers, so it does more than say “No”",
+                "suppression loses “yes” answers, so it is a push towards “No”",
+                "suppression wins back no “yes” answers: any gain is a refusal turned into “No”",
+            ),
+            "suppression does more than turn a refusal into “No”",
+        ),
+        [
+            sentence(
+                "Where gold is “yes”, right answers go {}, and wrong ones {}.",
+                moves(right),
+                moves(wrong),
+            ),
+            sentence("Where it is “no”, right answers go {}.", moves(right_no)),
+        ],
+    )
+    yield results.table(
+        "steering-by-gold",
+        "Yes/no questions by gold answer, on test photos (%)",
+        "“Not visible.” is a fair reply about an absent object, so only abstention on “yes” "
+        "questions can mean lost sight. A direction that helps one answer and hurts the other is a "
+        "yes/no direction.",
+        ("task", "group", "arm"),
+        columns.outcomes(results),
+        task=tuple(groups),
+        group=tuple(group for named in groups.values() for group in named.values()),
+        condition=condition,
+        split="test",
+    )
+
+
+ANALYSIS = Analysis(
+    "yes-and-no", "Is a refusal only another way to say “No”?", report=report, position=58
+)
