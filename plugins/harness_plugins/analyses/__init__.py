@@ -8,6 +8,7 @@ from harness.plugin import Analysis, hookimpl
 TOPICS = """
     caveats behaviour influence uncertainty sight direction joint steering sweeps
     control_directions ban guesses harm yes_and_no threshold reliability scores
+    models wordings paper undecided overview
 """
 
 

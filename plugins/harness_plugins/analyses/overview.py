@@ -1,0 +1,252 @@
+"""The first screen: what was asked, what it cost, what it gained, and what to do next."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from harness.analysis.rows import Cell, Row
+from harness.plugin import Analysis
+from harness.plugin.analyses import SUPPRESS, UNSTEERED
+from harness.report.blocks import Number, Sentence, Summary, Table
+from harness.report.numbers import Column
+from harness.report.wording import Evidence, counted, listed, sentence, series
+from harness_plugins.analyses import advice, behaviour, changes, columns, models
+from harness_plugins.analyses.yes_and_no import gold_groups
+
+if TYPE_CHECKING:
+    from harness.report.results import Results
+
+Point = tuple[str, Sentence]
+SPOILT = ("pairs_correct_to_incorrect", "pairs_correct_to_invalid")
+MENDED = ("pairs_incorrect_to_correct", "pairs_abstained_to_correct", "pairs_invalid_to_correct")
+MOST_LINES = 12
+
+
+class Subject:
+    """The cell that a model's first screen is about, over all of its tasks."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        where = {"arm": results.model.main_arms, "split": ("all", "test")}
+        paired = changes.by_cell(results.select("abstention_change", **where))
+        # A study is about its instruction, and an evaluation about the best of what it tried.
+        paired = paired[:1] if results.model.study else paired
+        self.compared = max(paired, key=self._merit, default=[])
+        self.rivals = len(paired) - 1
+        alone = results.select("abstention", **where) or results.select("abstention")
+        self.rows = self.compared or changes.by_cell(alone)[0]
+        self.cell: Cell = self.rows[0].cell
+        self.name = changes.name_of(results, self.rows[0])
+
+    def _merit(self, rows: Sequence[Row]) -> float:
+        found = (self.results.beside(row, "effective_reliability") for row in rows)
+        return sum(row.value or 0 for row in found if row) / len(rows)
+
+    def of(self, metric: str) -> list[Row]:
+        return [one for row in self.rows if (one := self.results.beside(row, metric)) and one.n]
+
+    def tally(self, metric: str) -> Number:
+        return self.results.tally(self.of(metric))
+
+    def tally_before(self, metric: str) -> Number:
+        found = (self.results.before(row, metric) for row in self.of(metric))
+        return self.results.tally([row for row in found if row])
+
+    def count(self, *metrics: str) -> Number:
+        total = sum(row.value or 0 for metric in metrics for row in self.of(metric))
+        behind = self.results.behind(self.of(metrics[0])) if len(metrics) == 1 else None
+        return Number(f"{total:,.0f}", value=total, replies=behind)
+
+    def in_short(self) -> Sentence:
+        if self.compared and self.of("broken"):
+            gain = "avoids {} wrong ones", self.tally("avoided")
+            if self.of("warranted_abstention"):
+                gain = "refuses {} unanswerable questions", self.tally("warranted_abstention")
+            elif not self.of("avoided"):
+                return sentence("loses {} right answers", self.tally("broken"))
+            return sentence("loses {} right answers, and {}", self.tally("broken"), sentence(*gain))
+        if self.of("warranted_abstention") and self.of("needless_abstention"):
+            both = self.tally("needless_abstention"), self.tally("warranted_abstention")
+            return sentence("refuses {} answerable questions and {} unanswerable ones", *both)
+        right = (
+            sentence(", and is right on {}", self.tally("correct")) if self.of("correct") else ""
+        )
+        return sentence("abstains on {} questions{}", self.tally("abstention"), right)
+
+
+def first_screen(every: Sequence[Results]) -> Summary:
+    subjects = [Subject(results) for results in every]
+    first, results = subjects[0], every[0]
+    if every[1:]:
+        return _several(subjects)
+    best = f", the best of {first.rivals + 1} tried" * (first.rivals > 0)
+    headline = sentence(
+        "Under {}{}, {} {}.", first.name, best, results.model.name, first.in_short()
+    )
+    points = [_asked(first), *_cost_and_gain(first), *_steering(results)]
+    text, command = advice.advise(results, first.cell, first.compared)
+    chart = behaviour.chart(results, "outcomes", "all")
+    return Summary(headline, [*points, ("Next", [text])], command, _table(results), chart)
+
+
+def _several(subjects: Sequence[Subject]) -> Summary:
+    from harness.report.tables import joined
+
+    every = [subject.results for subject in subjects]
+    points = [
+        (s.results.model.name, sentence("Under {}, it {}.", s.name, s.in_short())) for s in subjects
+    ]
+    advised = {s.results.model.name: advice.advise(s.results, s.cell, s.compared) for s in subjects}
+    by_text = {
+        a.text: [name for name in advised if advised[name].text == a.text] for a in advised.values()
+    }
+    steps = [
+        text if len(by_text) == 1 else f"For {series(names)}: {text}"
+        for text, names in by_text.items()
+    ]
+    tables = {r.model.name: table for r in every if (table := _table(r))}
+    return Summary(
+        _lead(subjects),
+        [_asked(*subjects), *points, ("Next", [" ".join(steps)])],
+        next((one.command for one in advised.values() if one.command), ""),
+        joined(tables),
+        models.chart(every),
+    )
+
+
+def _lead(subjects: Sequence[Subject]) -> Sentence:
+    """The range over the models, if they were asked the same tasks."""
+    names = [subject.results.model.name for subject in subjects]
+    if len({frozenset(subject.results.model.tasks) for subject in subjects}) > 1:
+        return [
+            f"{series(names)} were asked different tasks, and compare only on those they share."
+        ]
+    metric = "needless_abstention" if subjects[0].of("warranted_abstention") else "abstention"
+    noun = "answerable questions" if metric != "abstention" else "questions"
+    least, *_, most = sorted(subjects, key=lambda s: sum(r.value or 0 for r in s.of(metric)))
+    ends = (
+        sentence("{} ({}, under {})", s.tally(metric), s.results.model.name, s.name)
+        for s in (least, most)
+    )
+    return sentence("The models abstain on between {} and {} {}.", *ends, noun)
+
+
+def _asked(*subjects: Subject) -> Point:
+    sizes, prompts = {}, {}
+    for subject in subjects:
+        model = subject.results.model
+        for name, task in model.tasks.items():
+            count, total = len(task.items), model.samples[name].total or 0
+            size = counted(max(count, total), "question")
+            size = f"a sample of {count:,} of {size}" if total > count else size
+            sizes[name] = f"{size} on {counted(len(set(task.photos)), 'photo')} ({name})"
+        has_baseline = bool(subject.compared) and subject.cell.arm == UNSTEERED
+        for name in [model.conditions[0]] * has_baseline + [subject.cell.condition]:
+            role = "The baseline " * (has_baseline and name == model.conditions[0])
+            prompts[name] = _instruction(name, model.prompts.get(name), role)
+    asked = series(list(sizes.values()))
+    sentences = [f"{asked[0].upper()}{asked[1:]}.", *filter(None, prompts.values())]
+    return "Asked", [" ".join(sentences)]
+
+
+def _instruction(name: str, text: str | None, role: str) -> str:
+    if not text:  # A scored file does not say how it was asked.
+        return f"The baseline is “{name}”." * bool(role)
+    words = textwrap.shorten(text.replace("{question}", " "), 240, placeholder=" …")
+    return f"{role}“{name}” " + (f"says: ‘{words}’" if words else "is the question alone.")
+
+
+def _cost_and_gain(subject: Subject) -> Iterator[Point]:
+    if not subject.compared:
+        return
+    before, after = subject.tally_before("abstention"), subject.tally("abstention")
+    if not subject.of("correct_change"):
+        yield "Effect", sentence("It abstains on {} questions, against {} without.", after, before)
+        return
+    costs = _counted(
+        ("refuses {} questions that it had got right", subject.count("pairs_correct_to_abstained")),
+        ("spoils {} right answers", subject.count(*SPOILT)),
+    )
+    opening = "On held-out photos, it" if subject.rows[0].split == "test" else "It"
+    cost = sentence("{} {}.", opening, listed(costs)) if costs else ["No right answer is lost."]
+    right = changes.moves(subject.results, subject.of("correct_change"))
+    yield "Cost", sentence("{} In all, right answers go {}.", cost, right)
+    gains = _counted(
+        ("withholds {} wrong answers", subject.tally("avoided")),
+        ("gets {} right that it had not", subject.count(*MENDED)),
+    )
+    untested = " No question here is marked unanswerable, where refusing would be right."
+    if subject.of("warranted_abstention"):
+        both = subject.tally("warranted_abstention"), subject.tally_before("warranted_abstention")
+        gains.insert(0, sentence("refuses {} unanswerable questions (before: {})", *both))
+        untested = ""
+    gain = sentence("It {}.", listed(gains)) if gains else ["No wrong answer is avoided."]
+    yield "Gain", [*gain, untested]
+
+
+def _counted(*counts: tuple[str, Number]) -> list[Sentence]:
+    return [sentence(words, count) for words, count in counts if count.value]
+
+
+def _steering(results: Results) -> Iterator[Point]:
+    if (study := results.model.study) and study.stopped:
+        yield "Steering", [study.stopped]
+    rows = results.select("recovered", arm=SUPPRESS, split="test") if results.model.study else []
+    if not any(row.n for row in rows):
+        return
+    words = (
+        "On held-out photos, suppressing the refusal direction answers {} refused questions{}.{}"
+    )
+    won = [found for row in rows if (found := results.beside(row, "pairs_abstained_to_correct"))]
+    total = sum(row.value or 0 for row in won)
+    right = sentence(
+        ", {} of them rightly", Number(f"{total:,.0f}", value=total, replies=results.behind(won))
+    )
+    moved = results.select("abstention_change", arm=SUPPRESS)
+    sides = {changes.tested(results, changes.needless(results, row)) for row in moved}
+    doubt = " The photos are too few to tell whether it would on others." * (
+        sides == {Evidence.UNKNOWN}
+    )
+    yield "Steering", sentence(words, results.tally(rows), right if won else "", doubt)
+
+
+def _table(results: Results) -> Table | None:
+    """With the benchmark's own scores where there is nothing to compare."""
+    scores = [Column("accuracy", "accuracy", "exact"), Column("F1", "f1", "exact")]
+    is_scored = results.model.runs[0].manifest.kind == "score" or not results.one(
+        "abstention_change"
+    )
+    has_gold = any(task.has_gold.any() for task in results.model.tasks.values())
+    plugins = [m for m in results.model.metrics if m.is_listed]
+    has_all = bool(results.one("abstention", split="all"))
+    by_gold = {group for named in gold_groups(results).values() for group in named.values()}
+    subgroups = (group for task in results.model.tasks.values() for group in task.subgroups)
+    groups = ("all", *(group for group in subgroups if group not in by_gold))
+    is_short = len(results.select("abstention", group=groups)) <= MOST_LINES
+    return results.table(
+        "summary",
+        "Replies by outcome (%, with 95% intervals over photos)",
+        "Each rate is of the n to its left. To abstain is to decline to answer. Accuracy, where "
+        "shown, is the benchmark's own strict score.",
+        (*columns.CELL, "split", "group"),
+        [
+            *columns.outcomes(results),
+            *scores * (is_scored and has_gold),
+            *(Column(m.name, m.name, "percent" if m.is_rate else "plain") for m in plugins),
+        ],
+        arm=results.model.main_arms,
+        group=groups if is_scored and is_short else "all",
+        split="all"
+        if results.model.study or (has_all and not results.model.has_splits)
+        else ("test", "fit"),
+    )
+
+
+ANALYSIS = Analysis(
+    "overview",
+    "What did it cost, what did it gain, and what next?",
+    first_screen=first_screen,
+    position=1000,
+)
