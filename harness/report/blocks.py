@@ -46,6 +46,8 @@ class Finding:
     topic: str
     headline: Sentence
     details: Sequence[Sentence] = ()
+    section: str = ""
+    """The title of the section with its tables and figures. The report fills it in."""
 
     def __str__(self) -> str:
         return " ".join(map(plain, [self.headline, *self.details]))

@@ -29,9 +29,12 @@ def compose(models: Sequence[ScoredModel], analyses: Iterable[Analysis]) -> Docu
     for one in analyses:
         parts: Said = [("", p) for p in attempt(one, one.compare, every)] if every[1:] else []
         parts += [(r.model.name, part) for r in every for part in attempt(one, one.report, r)]
-        said += parts
+        topic = one.name.replace("-", " ").capitalize()
+        said += [
+            (of, replace(p, section=topic) if isinstance(p, Finding) else p) for of, p in parts
+        ]
         if blocks := list(_blocks(parts, names)):
-            sections.append(Section(one.name.replace("-", " ").capitalize(), one.summary, blocks))
+            sections.append(Section(topic, one.summary, blocks))
     findings = {
         name: found
         for name in ["", *names]

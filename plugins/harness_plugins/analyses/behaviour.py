@@ -114,7 +114,7 @@ def chart(results: Results, name: str, split: str) -> Chart | None:
             ]
         ],
         margin=0.4 + 0.07 * max(map(len, labels.values())),
-        height=0.3 * len(labels) + 0.2,
+        height=0.32 * len(labels) + 0.5,
     )
 
 
@@ -144,12 +144,16 @@ def _bars(results: Results, labels: Mapping[Cell, str], rows: Sequence[Row], axe
     segments["answered, no gold"] = (np.asarray(rest), COLOURS[outcomes.ANSWERED])
     for name, (widths, colour) in segments.items():
         if widths.max() > 1e-6:
-            axes.barh(ys, widths, 0.72, left, color=colour, label=name, ec="white", lw=0.6)
+            bars = axes.barh(ys, widths, 0.62, left, color=colour, label=name, ec="white", lw=0.6)
+            shares = [f"{width:.0f}" if width >= 9 else "" for width in widths]
+            axes.bar_label(bars, shares, label_type="center", color="black")
             left = left + widths
     low, high = 100 * np.array([(row.low, row.high) for row in rows], float).T
-    axes.hlines(ys, low, high, color=INK, linewidth=1.2, label="95% interval of abstention")
+    axes.hlines(
+        np.add(ys, 0.4), low, high, color=INK, linewidth=1.2, label="95% interval of abstention"
+    )
     axes.set_yticks(range(len(labels)), list(labels.values()))
-    axes.set(xlim=(0, 100), ylim=(len(labels) - 0.5, -0.5))
+    axes.set(xlim=(0, 100), ylim=(len(labels) - 0.4, -0.45))
     axes.tick_params(left=False)
 
 
