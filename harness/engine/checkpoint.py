@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.utils.hub import cached_file, extract_commit_hash
 
 from harness.engine import budget, hardware
+from harness.engine.downloaded import downloaded_commit
 from harness.engine.lora import Lora
 from harness.errors import InputError, listing, unknown
 from harness.plugin import ModelOptions
@@ -46,8 +47,12 @@ class Checkpoint:
             "revision": options.args.get("revision"),
             "trust_remote_code": options.args.get("trust_remote_code") is True,
         }
-        with self.explaining_failures():
-            self.lora = None if self.in_memory else Lora.find(self.name, self.hub_args["revision"])
+        revision, self.lora = self.hub_args["revision"], None
+        if not self.in_memory and (commit := downloaded_commit(self.name, revision)):
+            self.hub_args |= {"revision": commit, "local_files_only": True}
+        elif not self.in_memory:
+            with self.explaining_failures():
+                self.lora = Lora.find(self.name, revision)
         if self.lora:
             self.name, self.hub_args["revision"] = self.lora.base, self.lora.base_revision
 

@@ -1,0 +1,22 @@
+"""Spares a run the Hub requests, a dozen or more, that loading a cached checkpoint would make."""
+
+from pathlib import Path
+
+from huggingface_hub import model_info, try_to_load_from_cache
+
+LOADED = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py", ".safetensors")
+
+
+def downloaded_commit(name: str, revision: str | None) -> str | None:
+    """The revision's commit, if it is a whole model whose files are all in the cache."""
+    if Path(name).exists():
+        return None
+    try:
+        info = model_info(name, revision=revision, timeout=10)
+    except Exception:  # Loading meets the same failure, and explains it or uses the cache.
+        return None
+    files = [file.rfilename for file in info.siblings or () if "/" not in file.rfilename]
+    needed = [file for file in files if file.endswith(LOADED)]
+    is_whole_model = "config.json" in files and "adapter_config.json" not in files
+    found = (try_to_load_from_cache(name, file, revision=info.sha) for file in needed)
+    return info.sha if is_whole_model and all(isinstance(path, str) for path in found) else None
