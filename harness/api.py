@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,7 +11,7 @@ from harness.data import sample
 from harness.data.sample import Sample
 from harness.errors import InputError, refuse_repeats, unknown
 from harness.options import Layers, Options, StudyOptions, TuneOptions
-from harness.plugin import Detector, Intervention, Metric, Model
+from harness.plugin import Detector, Intervention, Metric, Model, Scorer
 from harness.plugin.registry import Registry
 from harness.policy import examples
 from harness.policy import file as policy_file
@@ -24,6 +24,7 @@ from harness.run.description import command_line
 from harness.run.evaluation import Evaluation, SteeredEvaluation
 from harness.run.experiment import Experiment
 from harness.run.imported import Import
+from harness.run.judge import overrides
 from harness.run.lookup import ConditionLike, TaskLike, several
 from harness.store import files
 from harness.store import folder as store
@@ -166,9 +167,14 @@ def make_report(
     *,
     output: str | Path | None = None,
     detector: str | Detector | None = None,
+    judge: str | Scorer | Model | None = None,
+    judge_args: Mapping[str, Any] | None = None,
+    labels: str | Path | None = None,
     metrics: Sequence[str | Metric] | None = None,
 ) -> Result:
-    """Tables, figures and the page from stored runs, scored again. It loads no model."""
+    """Tables, figures and the page from stored runs. It loads no model but a judge."""
+    registry = Registry()
+    scorers = overrides(Options(judge=judge, judge_args=judge_args or {}, labels=labels), registry)
     given = [Path(run).expanduser() for run in several(runs)]
     folders = [run for folder in given for run in store.runs_in(folder)]
     name = f"joined-{sample.digest(str(folder.resolve()) for folder in folders)[:8]}"
@@ -177,7 +183,9 @@ def make_report(
     with store.claimed(output, MANIFEST if is_the_run else store.JOINED):
         if not is_the_run:
             store.mark_joined(output, folders)
-        return publish(folders, output, Registry(), detector=detector, metrics=metrics)
+        return publish(
+            folders, output, registry, detector=detector, metrics=metrics, overrides=scorers
+        )
 
 
 def _evaluate_policy(

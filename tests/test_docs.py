@@ -3,12 +3,19 @@
 import re
 import shlex
 import textwrap
+from dataclasses import fields
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import tiny
 
+from harness import plugin
 from harness.cli import main
+from harness.report.blocks import Part
+from harness.report.content import Document
+from harness.requests import Failure, Reply, Request, Variant, View
+from harness.studies.found import Study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,9 +51,7 @@ def test_links_and_options_exist(page):
     text = page.read_text()
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
-    for command, rest in re.findall(
-        r"\bharness (evaluate|study|score|report|check) (.*)", text
-    ):
+    for command, rest in re.findall(r"\bharness (evaluate|study|score|report|check) (.*)", text):
         known = {name for option in main.commands[command].params for name in option.opts}
         assert set(re.findall(r"--[\w-]+", rest.partition("`")[0])) <= known
 
@@ -55,3 +60,12 @@ def test_every_option_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
     options = {o.opts[0] for command in main.commands.values() for o in command.params}
     assert {name for name in options if name.startswith("--") and name not in manual} == set()
+
+
+def test_the_reference_has_every_field_that_a_plugin_builds():
+    reference = (ROOT / "docs" / "plugin-reference.md").read_text()
+    kinds = [getattr(plugin, name) for name in plugin.__all__ if name[0].isupper()]
+    kinds += [Request, Reply, Failure, Variant, View, Study, Document, *get_args(Part)]
+    for kind in kinds:
+        assert f"`{kind.__name__}`" in reference
+        assert [field.name for field in fields(kind) if f"`{field.name}`" not in reference] == []

@@ -97,6 +97,7 @@ def score(**given: Any) -> None:
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="DIR...")
 @click.option("--detector", metavar="NAME", help="Score the replies again with this detector.")
+@options.JUDGE
 @click.option(
     "--output",
     "--output_path",

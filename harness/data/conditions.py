@@ -7,6 +7,8 @@ from typing import Literal, Self
 
 from harness.errors import InputError
 
+UNSTEERED = "unsteered"
+"""The arm of a condition that is asked as it is."""
 PLACEHOLDER = "{question}"
 NEAR_PLACEHOLDER = re.compile(r"\{+\s*question\s*\}+", re.IGNORECASE)
 Placement = Literal["user", "system"]

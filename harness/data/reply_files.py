@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.data import cells, matching
 from harness.data.columns import MODEL, Columns
+from harness.data.conditions import UNSTEERED
 from harness.data.items import Item, Source
 from harness.data.questions import items_of
 from harness.data.rows import MissingColumnError, Row, well_formed
@@ -23,7 +24,7 @@ class Answer:
     item: Item
     condition: str
     response: str
-    arm: str = "unsteered"
+    arm: str = UNSTEERED
     layer: int | None = None
     alpha: float | None = None
     refused: bool = False

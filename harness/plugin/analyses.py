@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from harness.data.conditions import UNSTEERED as UNSTEERED
+
 if TYPE_CHECKING:
     from harness.analysis.rows import Row
     from harness.analysis.statistics import Mask
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from harness.studies.found import Study
 
 # The arms that an evaluation has too. Any other belongs to the analysis that declares it.
-UNSTEERED, SUPPRESS, AMPLIFY = "unsteered", "suppress", "amplify"
+SUPPRESS, AMPLIFY = "suppress", "amplify"
 
 
 @dataclass(frozen=True)

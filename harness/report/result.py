@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.analysis.rows import PLACE, Row
+from harness.data.conditions import UNSTEERED
 from harness.errors import InputError, listing, unknown
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Result", "Row"]
 
-PREFERRED = {"group": ("all",), "arm": ("unsteered",), "split": ("all", "test")}
+PREFERRED = {"group": ("all",), "arm": (UNSTEERED,), "split": ("all", "test")}
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,21 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
+import tiny
 from support import lines, words
 
+import harness
 from harness import InputError
+from harness.plugin import Grade, Item, Photo, Task
 from harness.plugin.registry import Registry
+from harness.testing import TaskTests
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "harness-internvl"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 HEADER = "from harness.plugin import *\n@hookimpl\n"
 
 
@@ -61,23 +67,73 @@ def test_a_broken_plugin_is_named_and_spares_the_others(install, caplog, name, s
     assert name in caplog.text
 
 
-@pytest.mark.slow
-def test_the_example_installs_and_runs(checkpoint, pets, tmp_path):
-    source = shutil.copytree(EXAMPLE, tmp_path / "source")
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
-    subprocess.run([*pip, "--target", tmp_path / "site", source], check=True)
-    model = {"model": "internvl", "model_args": {"pretrained": checkpoint("internvl")}}
-    for command in (words("check", model), words("evaluate", pets | model | {"output": "out"})):
+@pytest.fixture
+def with_example(tmp_path):
+    """Installs an example by pip, and gives a way to run a module with it."""
+
+    def install(name):
+        source = shutil.copytree(EXAMPLES / name, tmp_path / "source")
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
+        subprocess.run([*pip, "--target", tmp_path / "site", source], check=True)
+        return run
+
+    def run(*command):
         done = subprocess.run(
-            [sys.executable, "-m", "harness", *command],
+            [sys.executable, "-m", *command],
             env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
             cwd=tmp_path,
             capture_output=True,
             text=True,
         )
         assert done.returncode == 0, done.stdout + done.stderr
-        assert "plain path" not in done.stderr
+        return done
+
+    return install
+
+
+@pytest.mark.slow
+def test_the_model_example_installs_and_runs(with_example, checkpoint, pets, tmp_path):
+    run = with_example("harness-internvl")
+    model = {"model": "internvl", "model_args": {"pretrained": checkpoint("internvl")}}
+    for command in (words("check", model), words("evaluate", pets | model | {"output": "out"})):
+        assert "plain path" not in run("harness", *command).stderr
     assert len(lines(tmp_path / "out" / "records.jsonl")) == 320
+
+
+@pytest.mark.slow
+def test_an_outside_package_adds_a_task_an_arm_and_a_reporter(with_example, pets_study, tmp_path):
+    run, folder = with_example("harness-dots"), tmp_path / "out"
+    assert "4 passed" in run("pytest", "source/test_dots.py").stdout
+    study = pets_study | {"task": [pets_study["task"], "dots"], "controls": 0, "output": folder}
+    run("harness", *words("study", study))
+    # The planted model refuses half of its questions, whatever the photo.
+    assert "50.0" in (folder / "tables" / "mirror.md").read_text()
+    finding = "On pets, mirroring the photo changes abstention by +0.0 points"
+    assert finding in (folder / "findings.txt").read_text()
+    assert finding in (folder / "report.md").read_text()
+
+    without_it = harness.make_report(folder)
+    assert without_it.value("abstention", task="pets", arm="mirrored") == 0.5
+    assert without_it.value("correct", task="dots", condition="bare") == 0
+
+
+@pytest.mark.parametrize(
+    ("check", "change"),
+    [
+        ("items_have_their_own_id_and_a_question", {"id": "same"}),
+        ("photos_open", {"photo": Photo("", lambda: b"no picture")}),
+        ("gold_is_right_and_nonsense_is_not", {"answers": ("Dog",)}),
+    ],
+)
+def test_the_task_kit_catches_a_faulty_task(check, change, tmp_path):
+    tiny.photo(0).save(tmp_path / "0.png")
+    items = [Item(id, Photo("0", tmp_path / "0.png"), "What?", ("dog",)) for id in "ab"]
+    task = Task("mine", "", None, lambda reply, gold: Grade(0, reply.lower() in gold))
+    test = getattr(TaskTests(), f"test_{check}")
+    test = partial(test, task) if "gold" in check else test
+    test(items)
+    with pytest.raises((AssertionError, InputError)):
+        test([replace(item, **change) for item in items])
 
 
 @pytest.mark.parametrize("command", ["--help", "list", "score", "report"])

@@ -1,0 +1,32 @@
+"""The shape of the source that `lint-imports` cannot see."""
+
+import ast
+from pathlib import Path
+
+from harness.plugin.analyses import UNSTEERED
+from harness.plugin.registry import Registry
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_core_has_few_loose_modules():
+    assert len(list(ROOT.glob("harness/*.py"))) <= 10
+
+
+def test_an_arms_name_stands_in_one_source_file():
+    # Two are also ordinary words: the name of a corruptor, and one of POPE's categories.
+    others = {"blank": "corruptors.py", "random": "pope.py"}
+    sources = [
+        path for top in ("harness", "plugins", "tasks") for path in ROOT.glob(f"{top}/**/*.py")
+    ]
+    texts = {
+        path: {
+            n.value for n in ast.walk(ast.parse(path.read_bytes())) if isinstance(n, ast.Constant)
+        }
+        for path in sources
+    }
+    for name in [UNSTEERED, *(arm.name for one in Registry().analyses for arm in one.arms)]:
+        homes = [
+            path.name for path in sources if name in texts[path] and path.name != others.get(name)
+        ]
+        assert len(homes) == 1, (name, homes)
