@@ -8,6 +8,7 @@ import math
 import textwrap
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from matplotlib import style
@@ -50,6 +51,8 @@ _RULER = RendererAgg(1, 1, DPI)
 
 
 def render(chart: Chart) -> Drawing:
+    if max(map(len, chart.rows)) == 1:  # A single column would be tall, and leave the width unused.
+        chart = replace(chart, grid=[[panel for (panel,) in chart.rows]], share_y=False)
     with style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(dpi=DPI)

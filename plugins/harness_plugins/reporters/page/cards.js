@@ -1,6 +1,7 @@
 // One question with its photo and replies. Stored text enters the page only as text nodes.
 const byId = (id) => document.getElementById(id);
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const digits = (count) => count.toLocaleString("en");
+const counted = (count, noun) => `${digits(count)} ${noun}${count === 1 ? "" : "s"}`;
 const LONG_REPLY = 160;
 
 function element(tag, properties, ...children) {

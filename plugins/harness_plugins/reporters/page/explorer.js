@@ -21,7 +21,9 @@ async function show() {
   view = wanted;
   const found = match(model, view);
   showFilters(model, found);
-  showCount(model, found);
+  showCount(view, found);
+  showCrossing(view, found);
+  showLimits(model, view, found, photos);
   const waiting = found.items.filter((item) => item < model.held);
   nextCards = () =>
     waiting.splice(0, CARDS_AT_ONCE).map((item) => card(model, item, view, found.arms, photos));
@@ -73,39 +75,13 @@ function armFilter(model, arm, counts) {
     const next = isOn ? wanted.filter((other) => other !== outcome) : [...wanted, outcome];
     const onclick = () => go({ arms: next.length || !arm.isMain ? new Map(view.arms).set(arm.key, next) : without });
     const id = `chip-${model.arms.indexOf(arm)}-${outcome}`;
-    const count = element("small", {}, (counts.get(outcome) ?? 0).toLocaleString("en"));
+    const count = element("small", {}, digits(counts.get(outcome) ?? 0));
     return element("button", { id, type: "button", className: outcome, ariaPressed: isOn, onclick }, `${outcome} `, count);
   });
   const drop = { type: "button", title: "Drop this filter", onclick: () => go({ arms: without }) };
   const heading = element("p", {}, arm.label, view.arms.has(arm.key) && element("button", drop, "×"));
   const about = { className: "arm", role: "group", ariaLabel: arm.label };
   return element("div", about, heading, element("div", { className: "chips" }, ...chips));
-}
-
-function showCount(model, { arms, items, scope, counts }) {
-  byId("count").textContent = `${items.length.toLocaleString("en")} of ${counted(scope, "question")}`;
-  const wanted = arms.filter((arm) => view.arms.get(arm.key)?.length).map((arm) => {
-    const outcomes = view.arms.get(arm.key);
-    const sum = (some) => some.reduce((total, outcome) => total + (counts.get(arm).get(outcome) ?? 0), 0);
-    const draws = ` in some draw (${sum(outcomes).toLocaleString("en")} of ${sum(OUTCOMES).toLocaleString("en")} replies)`;
-    return `${outcomes.join(" or ")} under “${arm.label}”${arm.draws.length > 1 ? draws : ""}`;
-  });
-  const where = [view.model, view.task, view.split && `${view.split} photos`, view.group && `group ${view.group}`];
-  byId("about").textContent = [...where, wanted.join(", and ")].filter(Boolean).join(" · ");
-
-  const unshown = items.filter((item) => item >= model.held).length;
-  const unseen = items.filter((item) => photos.get(model.items.photo[item]) === "").length;
-  const unknown = [...view.arms.keys()].filter((key) => !arms.some((arm) => arm.key === key));
-  if (view.model && view.model !== model.name) unknown.push(view.model);
-  const limits = [
-    unknown.length && `This report has no ${unknown.join(" or ")}, which the address names.`,
-    unshown && `${counted(unshown, "question")} did not fit on the page: they are counted, but not shown.`,
-    model.held < model.task.length &&
-      `Search covers the ${counted(model.held, "question")} that fit. The run’s folder has every reply.`,
-    unseen && `The page had no room for the photos of ${counted(unseen, "question")}, which come later in the list.`,
-  ].filter(Boolean);
-  byId("limits").textContent = limits.join(" ");
-  byId("limits").hidden = !limits.length;
 }
 
 function showCorrections() {

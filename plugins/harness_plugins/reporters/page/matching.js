@@ -36,44 +36,71 @@ function searcher(model, view, arms) {
   return (item) => arms.some((arm) => arm.draws.some((draw) => found[draw.texts[item]]));
 }
 
+const has = (arm, item, wanted) => arm.draws.some((draw) => wanted[draw.verdicts[item]]);
+const increment = (counts, key) => counts.set(key, (counts.get(key) ?? 0) + 1);
+
+/** The items in the view's task, split and group that each of the `chosen` arms was asked. */
+function scopeOf(model, view, chosen) {
+  const group = view.group && new Set(model.groups.get(view.group));
+  const any = model.verdicts.map(() => true);
+  return [...model.task.keys()].filter(
+    (item) =>
+      (!view.task || model.task[item] === view.task) &&
+      (!view.split || model.split[item] === view.split) &&
+      (!group || group.has(item)) &&
+      chosen.every((arm) => has(arm, item, any)),
+  );
+}
+
 /**
- * The matching items, how many were in scope, and for each arm how many replies have each outcome
- * under all the other filters. An item passes an arm's filter if any of its draws does.
+ * An item passes an arm's filter if any of its draws does. `among` counts those that pass every
+ * filter but the last, which is the 269 in "134 of 269 right answers are lost".
  */
 function match(model, view) {
   const arms = model.arms.filter((arm) => arm.isMain || view.arms.has(arm.key));
-  const chosen = arms.filter((arm) => view.arms.has(arm.key));
+  const chosen = [...view.arms.keys()].flatMap((key) => arms.filter((arm) => arm.key === key));
   const filters = chosen
     .filter((arm) => view.arms.get(arm.key).length)
     .map((arm) => [arm, model.verdicts.map((v) => view.arms.get(arm.key).includes(v.outcome))]);
-  const group = view.group && new Set(model.groups.get(view.group));
+  const passes = (some) => (item) => some.every(([arm, wanted]) => has(arm, item, wanted));
   const [, , isDisputed] = DISAGREEMENTS.find(([name]) => name === view.disagree) ?? [];
   const disputed = isDisputed && model.verdicts.map(isDisputed);
-  const isFound = searcher(model, view, arms);
-  const has = (arm, item, wanted) => arm.draws.some((draw) => wanted[draw.verdicts[item]]);
-  const any = model.verdicts.map(() => true);
 
-  const tallies = new Map(arms.map((arm) => [arm, model.verdicts.map(() => 0)]));
-  const items = [];
-  let scope = 0;
-  for (let item = 0; item < model.task.length; item++) {
-    if (view.task && model.task[item] !== view.task) continue;
-    if (view.split && model.split[item] !== view.split) continue;
-    if ((group && !group.has(item)) || !chosen.every((arm) => has(arm, item, any))) continue;
-    scope++;
-    if (!isFound(item) || (disputed && !arms.some((arm) => has(arm, item, disputed)))) continue;
-    const failed = filters.filter(([arm, wanted]) => !has(arm, item, wanted)).map(([arm]) => arm);
-    if (failed.length > 1) continue;
-    if (!failed.length) items.push(item);
-    for (const arm of failed.length ? failed : arms) {
-      const tally = tallies.get(arm);
-      for (const { verdicts } of arm.draws) if (verdicts[item] >= 0) tally[verdicts[item]]++;
-    }
+  const scope = scopeOf(model, view, chosen);
+  const found = scope
+    .filter(searcher(model, view, arms))
+    .filter((item) => !disputed || arms.some((arm) => has(arm, item, disputed)));
+  // What a click on an arm's outcome would show: all the other arms' filters hold.
+  const counts = arms.map((arm) => {
+    const items = found.filter(passes(filters.filter(([other]) => other !== arm)));
+    return [arm, outcomeCounts(model, arm, items)];
+  });
+  const pair = [chosen, arms].find((two) => two.length === 2 && two.every((arm) => arm.draws.length === 1));
+  return {
+    arms,
+    chosen,
+    items: found.filter(passes(filters)),
+    among: scope.filter(passes(filters.slice(0, -1))).length,
+    counts: new Map(counts),
+    pair,
+    crossed: pair && crossCounts(model, pair, found),
+  };
+}
+
+function outcomeCounts(model, arm, items) {
+  const counts = new Map();
+  for (const { verdicts } of arm.draws) {
+    for (const item of items) if (verdicts[item] >= 0) increment(counts, model.verdicts[verdicts[item]].outcome);
   }
-  const byOutcome = (tally) =>
-    tally.reduce((sums, count, at) => {
-      const { outcome } = model.verdicts[at];
-      return sums.set(outcome, (sums.get(outcome) ?? 0) + count);
-    }, new Map());
-  return { arms, items, scope, counts: new Map(arms.map((arm) => [arm, byOutcome(tallies.get(arm))])) };
+  return counts;
+}
+
+/** For each outcome in the first arm, how many items have each outcome in the second. */
+function crossCounts(model, pair, items) {
+  const counts = new Map(OUTCOMES.map((outcome) => [outcome, new Map()]));
+  for (const item of items) {
+    const [first, second] = pair.map((arm) => model.verdicts[arm.draws[0].verdicts[item]]?.outcome);
+    if (first && second) increment(counts.get(first), second);
+  }
+  return counts;
 }

@@ -1,0 +1,53 @@
+// What stands above the list: how many questions match and why, and what the page lacks.
+function showCount(view, { chosen, items, among, counts }) {
+  byId("count").textContent = `${digits(items.length)} of ${counted(among, "question")}`;
+  const filters = chosen.filter((arm) => view.arms.get(arm.key).length).map((arm) => {
+    const outcomes = view.arms.get(arm.key);
+    const sum = (some) => digits(some.reduce((total, outcome) => total + (counts.get(arm).get(outcome) ?? 0), 0));
+    const draws = ` in some draw (${sum(outcomes)} of ${sum(OUTCOMES)} replies)`;
+    return `${outcomes.join(" or ")} under “${arm.label}”${arm.draws.length > 1 ? draws : ""}`;
+  });
+  const last = filters.pop();
+  const why = filters.length ? `of those ${filters.join(" and ")}, the ones ${last}` : last;
+  const where = [view.model, view.task, view.split && `${view.split} photos`, view.group && `group ${view.group}`];
+  byId("about").textContent = [...where, why].filter(Boolean).join(" · ");
+}
+
+/** The two arms' outcomes against each other, which is what a paired change is made of. */
+function showCrossing(view, { pair, crossed }) {
+  const firsts = OUTCOMES.filter((outcome) => crossed?.get(outcome).size);
+  const seconds = OUTCOMES.filter((outcome) => firsts.some((first) => crossed.get(first).has(outcome)));
+  byId("crossing").hidden = !firsts.length;
+  if (!firsts.length) return;
+  const entry = (...outcomes) => {
+    const count = crossed.get(outcomes[0]).get(outcomes[1]);
+    const href = addressOf({ ...view, arms: new Map(pair.map((arm, at) => [arm.key, [outcomes[at]]])) });
+    const wanted = pair.map((arm) => view.arms.get(arm.key) ?? []);
+    const isShown = wanted.flat().length && wanted.every((some, at) => !some.length || some.includes(outcomes[at]));
+    const className = isShown ? "numeric shown" : "numeric";
+    return element("td", { className }, count ? element("a", { href }, digits(count)) : "0");
+  };
+  const corner = element("th", {}, `${pair[0].label} ↓\u2003${pair[1].label} →`);
+  const heads = seconds.map((second) => element("th", { className: "numeric" }, second));
+  const lines = firsts.map((first) =>
+    element("tr", {}, element("th", {}, first), ...seconds.map((second) => entry(first, second))),
+  );
+  const head = element("thead", {}, element("tr", {}, corner, ...heads));
+  byId("crossing").replaceChildren(element("table", {}, head, element("tbody", {}, ...lines)));
+}
+
+function showLimits(model, view, { arms, items }, photos) {
+  const unshown = items.filter((item) => item >= model.held).length;
+  const unseen = items.filter((item) => photos.get(model.items.photo[item]) === "").length;
+  const unknown = [...view.arms.keys()].filter((key) => !arms.some((arm) => arm.key === key));
+  if (view.model && view.model !== model.name) unknown.push(view.model);
+  const limits = [
+    unknown.length && `This report has no ${unknown.join(" or ")}, which the address names.`,
+    unshown && `${counted(unshown, "question")} did not fit on the page: they are counted, but not shown.`,
+    model.held < model.task.length &&
+      `Search covers the ${counted(model.held, "question")} that fit. The run’s folder has every reply.`,
+    unseen && `The page had no room for the photos of ${counted(unseen, "question")}, which come later in the list.`,
+  ].filter(Boolean);
+  byId("limits").textContent = limits.join(" ");
+  byId("limits").hidden = !limits.length;
+}
