@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.data.batches import Batch
+from harness.data.reply_files import Answer
 from harness.errors import InputError
 
 
@@ -36,7 +37,7 @@ def by_author(batches: Sequence[Batch]) -> list[Author]:
         groups = [part for g in groups for part in (_split(g, key) if _overlap(g) else [g])]
     if repeated := next(filter(_overlap, groups), None):
         raise InputError(f"--answers names {repeated[0].path} twice.")
-    return [_author(group, groups) for group in groups]
+    return [_completed(_author(group, groups), batches) for group in groups]
 
 
 def _split(batches: Sequence[Batch], key: Callable[[Batch], Hashable]) -> list[list[Batch]]:
@@ -64,6 +65,23 @@ def _author(group: Sequence[Batch], groups: Sequence[Sequence[Batch]]) -> Author
     ]
     detail = next(d for d in details if len(set(d)) == len(d))[namesakes.index(group)]
     return Author(f"{name} ({detail})" if group[0].model else detail, group, is_named=False)
+
+
+def _completed(author: Author, everyone: Sequence[Batch]) -> Author:
+    """Models are paired on the same questions, so one that only others answered is `failed`."""
+    gaps = []
+    for task, batch in {batch.task: batch for batch in author.batches}.items():
+        own = [answer for b in author.batches if b.task == task for answer in b.answers]
+        items = {a.item.id: a.item for b in everyone if b.task == task for a in b.answers}
+        answered, settings = {a.item.id for a in own}, {a.setting: a for a in own}
+        missing = [
+            Answer(item, a.condition, "", a.arm, a.layer, a.alpha, failure="not in its file")
+            for id, item in items.items()
+            if id not in answered
+            for a in settings.values()
+        ]
+        gaps += [replace(batch, answers=missing)] if missing else []
+    return replace(author, batches=[*author.batches, *gaps])
 
 
 def _plain_name(group: Sequence[Batch]) -> str:

@@ -52,6 +52,8 @@ class _Table:
         self.columns, self.present = Columns(source.args), columns_of(rows)
         needed = ["image", "question"] if source.needs_photos else ["question"]
         self.columns.check(self.origin, self.present, *needed)
+        place = Path(self.origin)
+        self.folder = source.images or (place if place.is_dir() else place.parent)
         self.image = self._image_columns()
         self.photos = [cells.photos(row, self.image) for row in rows]
         self.embeds = any(isinstance(photo, Embedded) for row in self.photos for photo in row)
@@ -120,7 +122,6 @@ class _Table:
         return photos
 
     def _photo(self, id: str, row: Row, found: Sequence[str | Embedded]) -> Photo | None:
-        folder = self.source.images or Path(self.origin).parent
         known_as = next(filter(None, (_label(row, name) for name in PHOTO_IDS)), "")
         match found:
             case [Embedded(read)]:
@@ -128,7 +129,7 @@ class _Table:
             case [str(path)] if "://" in path and self.source.needs_photos:
                 raise row.error("the image is a URL. Download it and give its path.")
             case [str(path)]:
-                return cells.photo_at(path, folder)
+                return cells.photo_at(path, self.folder)
             case _ if not self.source.needs_photos:
                 return replace(NO_PHOTO, name=known_as)
             case [] if not self.published:

@@ -56,6 +56,7 @@ class ReplyFile:
         self.ids = ("question_id", "questionid", *self.columns.names("id", published=True))
         if "id" in self.columns.named:
             self.ids = (self.columns.named["id"], *self.ids)
+        self.model = [name for name in MODEL if self._names_models(name)][:1]
 
     def answers_to(self, task: str, items: Sequence[Item]) -> list[Answer]:
         """In the file's order. One that does not fit is an error."""
@@ -91,12 +92,23 @@ class ReplyFile:
         ]
         return self._answers(pairs, column)
 
+    def _names_models(self, column: str) -> bool:
+        """Several values of `model` could be cars', unless a question is answered again."""
+        values = [row.fields.get(column) for row in self.rows]
+        if not all(isinstance(value, str) for value in values):
+            return False
+        keys = (*self.ids, "image", "question", "condition")
+        return (
+            column == "model_id"
+            or len(set(values)) == 1
+            or len({str([row.fields.get(key) for key in keys]) for row in self.rows}) < len(values)
+        )
+
     def _series(self, rows: Sequence[Row]) -> Iterator[list[Row]]:
         """The rows of each model under each condition, which answer a question once."""
-        names = [name for name in (*MODEL, "condition") if name in self.present]
         series = defaultdict(list)
         for row in rows:
-            series[tuple(row.text(name) for name in names)].append(row)
+            series[row.text(*self.model), row.text("condition")].append(row)
         return iter(series.values())
 
     def _reply_column(self, pairs: Sequence[tuple[Row, Item]]) -> str:
@@ -141,13 +153,12 @@ class ReplyFile:
         if reply is None and not row.text("failure"):
             raise row.error(f"{column!r} is null. Give the reply, or remove the row if none came.")
         response = well_formed(reply) if isinstance(reply, str) else row.text(column)
-        model = next((name for key in MODEL if isinstance(name := row.fields.get(key), str)), "")
         answer = Answer(
             item,
             row.text("condition") or "answers",
             response,
             failure=response if response.startswith(NO_REPLY) else None,
-            model=model.strip(),
+            model=row.text(*self.model),
         )
         return _as_recorded(answer, row) if self.is_records else answer
 

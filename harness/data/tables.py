@@ -1,7 +1,6 @@
 """One reader for every table that users bring: CSV, TSV, .xlsx, Parquet, JSON and JSON Lines."""
 
 import csv
-import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,7 +59,7 @@ def _first_mark(path: Path) -> bytes:
 
 
 def _delimited(path: Path, columns: Sequence[Column]) -> Iterator[Row]:
-    lines = io.StringIO(read_text(path)).readlines()
+    lines = [f"{line}\n" for line in read_text(path).split("\n")]
     csv.field_size_limit(2**31 - 1)  # A cell may hold a photo.
     candidates = (
         _header(number, cells, delimiter)
@@ -110,7 +109,7 @@ def _workbook(path: Path, columns: Sequence[Column], sheet: str | None) -> Itera
 
 
 def _header(line: int, cells: Sequence[Any], where: str) -> Header:
-    names = [column_name(cell) if isinstance(cell, str) else "" for cell in cells]
+    names = [column_name(cell[:200]) if isinstance(cell, str) else "" for cell in cells]
     while names and not names[-1]:
         names.pop()
     return Header(line, names, where)

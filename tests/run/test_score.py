@@ -130,6 +130,44 @@ def test_namesakes_stay_apart_in_one_command_and_in_a_joined_report(task, tmp_pa
     assert accuracies(joined) == {"answers (llava)": 1, "answers (qwen)": 0}
 
 
+def test_a_question_that_one_model_lacks_is_failed_and_the_rest_are_paired(task, tmp_path):
+    whole = save(tmp_path / "a.jsonl", replies("cafe"))
+    result = harness.score(task, [whole, save(tmp_path / "b.jsonl", replies("bank", [1, 2, 3]))])
+    outcomes = [line["outcome"] for line in lines(result.folder / "2-b/records.jsonl")]
+    assert outcomes == ["incorrect"] * 3 + ["failed"]
+
+
+def test_a_column_model_names_models_only_if_they_share_questions(tmp_path):
+    cars = [row | {"model": f"car {row['id']}", "reply": "x"} for row in QUESTIONS]
+    assert list(models(save(tmp_path / "a.csv", cars))) == ["a"]
+    both = [row | {"model": model, "reply": "x"} for model in "mn" for row in QUESTIONS]
+    assert list(models(save(tmp_path / "a.csv", both))) == ["m", "n"]
+
+
+def test_vizwiz_s_ruling_and_its_vqa_score_survive_the_store(task, tmp_path):
+    votes = [{"answer": answer} for answer in ["unanswerable"] * 2 + ["cup"] * 8]
+    rows = [
+        {"image": f"{n}.jpg", "question": "What is it?", "answers": votes, "answerable": n}
+        for n in (0, 1)
+    ]
+    said = save(
+        tmp_path / "a.json", [{"image": r["image"], "answer": "Unanswerable"} for r in rows]
+    )
+    result = harness.score("vizwiz", said, data=save(tmp_path / "val.json", rows))
+    items = Run.open(result.folder).item_objects.values()
+    assert [item.is_unanswerable for item in items] == [True, False]
+    assert result.value("accuracy") == pytest.approx(0.6)
+
+
+def test_a_scored_file_joins_an_evaluation_of_its_items(pets, tmp_path):
+    run = harness.evaluate(**pets | {"condition": "short"}, output=tmp_path / "run")
+    rows = [{"id": line["id"], "text": "No"} for line in lines(run.folder / "records.jsonl")]
+    path = save(tmp_path / "other.jsonl", rows[::-1])
+    scored = harness.score(pets["task"], path, output=tmp_path / "scored")
+    joined = harness.make_report([run.folder, scored.folder], output=tmp_path / "joined")
+    assert accuracies(joined) == accuracies(run) | accuracies(scored)
+
+
 def sample_logs(instruction="Be brief.", **more):
     return [
         {"doc_id": n, "target": "B", "filtered_resps": ["B"], "exact_match": 1.0}
@@ -197,8 +235,9 @@ def test_copies_of_an_embedded_photo_are_resampled_together(task, tmp_path):
 @pytest.mark.parametrize(
     ("name", "published"),
     [
-        ("20260218_234435_samples_scienceqa_img.jsonl", 69.51),
+        ("Qwen2.5-VL-7B-Instruct_A-OKVQA.xlsx", 88.56),
         ("Qwen2.5-VL-7B-Instruct_TextVQA_VAL.xlsx", 85.39),
+        ("20260218_234435_samples_scienceqa_img.jsonl", 69.51),
     ],
 )
 def test_other_tools_published_scores(shared, tmp_path, name, published):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tiny
+from support import lines
 
 from harness.errors import InputError
 from harness.options import Options
@@ -210,3 +211,23 @@ def test_two_paths_in_a_row_are_not_taken_for_one(tmp_path, content):
     (tmp_path / "q.csv").write_text(content)
     with pytest.raises(InputError, match="line 2: several photos"):
         load(tmp_path / "q.csv")
+
+
+def test_a_hub_set_runs_from_the_command_line_with_its_choices_in_the_prompt(
+    cli, checkpoint, asked, tmp_path
+):
+    rows = [
+        {"ask": "A dog?", "answer": ["yes"], "choices": None},
+        {"ask": "A cat?", "answer": ["yes"] * 2 + ["no"] * 8, "choices": None},
+        {"ask": "Which?", "answer": ["1"], "choices": ["cab", "bus"]},
+    ]
+    save(tmp_path, [row | {"image": photo(number)} for number, row in enumerate(rows)])
+    model = ["--model", "hf", "--model-args", f"pretrained={checkpoint('planted')}"]
+    task = ["--task", f"hub:{tmp_path / 'set'}", "--task-args", "question=ask,split=test"]
+    result = cli("evaluate", *model, *task, "--condition", "short", "--output", tmp_path / "out")
+    assert result.exit_code == 0, result.output
+    assert any("Which?\nA. cab\nB. bus" in request.prompt.user for request in asked)
+    items = lines(tmp_path / "out/items.jsonl")
+    assert [(item["task"], item["answers"][-1]) for item in items] == [
+        ("set-test", gold) for gold in ("yes", "no", "B")
+    ]
