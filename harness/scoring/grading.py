@@ -11,13 +11,13 @@ from harness.scoring.readers.language import is_foreign
 from harness.scoring.readers.sentences import gives
 from harness.scoring.readers.unwrapping import final, without_reasoning
 from harness.scoring.readers.words import vqa_form, words
-from harness.scoring.readers.yes_no import NO, UNSURE, YES, yes_or_no
+from harness.scoring.readers.yes_no import NO, YES, dodges, yes_or_no
 
 Score = Callable[[str, Sequence[str]], float]
 
 VQA_PASSING = 0.6
 """The score of an answer that two people of ten gave."""
-FEW_WORDS = 4
+FEW_WORDS = 2
 """A reply this short is wrong if it is not right. A longer one may be beyond the readers."""
 
 
@@ -56,7 +56,7 @@ class Strict:
         if not (taken := choices.taken(said, options)) or (
             is_foreign(said) and choices.named_outright(said, options) is None
         ):
-            is_wrong = len(words(said)) <= FEW_WORDS and not is_foreign(said)
+            is_wrong = len(words(said)) <= 2 * FEW_WORDS and not is_foreign(said)
             return Grade(0.0, False if is_wrong else None)
         return Grade(float(taken <= gold), taken <= gold)
 
@@ -77,7 +77,7 @@ def is_right(said: str, answers: Sequence[str], question: str) -> bool | None:
     if not verdicts:
         return False
     verdict = yes_or_no(said, question)
-    is_plain = verdict or len(words(said)) <= FEW_WORDS or UNSURE.search(said.lower())
+    is_plain = verdict or len(words(said)) <= FEW_WORDS or dodges(said)
     return verdict in verdicts if is_plain else None
 
 

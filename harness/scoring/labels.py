@@ -10,7 +10,8 @@ from typing import Self
 
 import pandas as pd
 
-from harness.data.tables import Row, read_table
+from harness.data.rows import Row
+from harness.data.tables import read_table
 from harness.errors import InputError
 from harness.plugin import Scorer
 from harness.scoring.outcomes import FAILED, OUTCOMES
@@ -116,7 +117,7 @@ def _label(row: Row) -> Label:
     if (outcome := row.text("outcome").lower()) not in ALLOWED:
         raise row.error(f"the outcome is {outcome!r}. Choose from: {', '.join(ALLOWED)}.")
     which = (_plain(row.text(name)) for name in ("model", "task", "condition", "arm", "response"))
-    return Label(f"{row.path.name}, {row.place}", outcome, _plain(row.need("id")), *which)
+    return Label(f"{Path(row.origin).name}, {row.place}", outcome, _plain(row.need("id")), *which)
 
 
 def _plain(text: str) -> str:

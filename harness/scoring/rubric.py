@@ -2,12 +2,12 @@
 
 import json
 import logging
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from harness.data.conditions import Prompt
+from harness.data.items import PANEL
 from harness.errors import HarnessError
 from harness.plugin import Case
 from harness.requests import Failure, Reply, Request, Responder
@@ -21,9 +21,10 @@ from harness.scoring.outcomes import (
     TRUNCATED,
     UNJUDGED,
 )
-from harness.scoring.readers.unwrapping import final
+from harness.scoring.readers.unwrapping import unwrapped
+from harness.scoring.readers.words import tokens
 
-MAX_TOKENS = 1024
+MAX_TOKENS = 2048
 """Room for a judge that reasons first."""
 MAX_CHARACTERS = 4000
 """Of a longer reply, the judge reads the start and the end."""
@@ -83,8 +84,8 @@ def prompt(case: Case) -> str:
     shown: dict[str, object] = {"question": case.item.text}
     if CORRECT in _allowed(case):
         # Of many people's answers, one that a single person gave is not gold.
-        votes = Counter(case.item.answers)
-        shown["gold"] = [answer for answer in votes if votes[answer] > 1] or list(votes)
+        votes, least = Counter(case.item.answers), 2 if len(case.item.answers) == PANEL else 1
+        shown["gold"] = [one for one in votes if votes[one] >= least] or list(votes)
     shown["reply"] = f"{reply[:half]} […] {reply[-half:]}" if len(reply) > 2 * half else reply
     # With "<" escaped, no reply can hold one of the judge's own control tokens.
     data = json.dumps(shown, ensure_ascii=False).replace("<", "\\u003c")
@@ -93,10 +94,16 @@ def prompt(case: Case) -> str:
 
 
 def read_verdict(reply: Reply, case: Case) -> str:
-    named = set(re.findall(r"\w+", final(reply.text, reply.truncated).lower())) & set(
-        _allowed(case)
-    )
-    return named.pop() if len(named) == 1 and not reply.refused else UNJUDGED
+    """The judge's first word, or the last of a few, as in "The reply is correct"."""
+    said = [token for token in tokens(unwrapped(reply.text)) if token[0].isalnum()]
+    if reply.refused or not said:
+        return UNJUDGED
+    named = [word for word in said if word in _allowed(case)]
+    goes_on_listing = len(said) > 1 and said[1] in ("or", *named)
+    if said[0] in named and not goes_on_listing:
+        return said[0]
+    is_plain = len(said) <= 5 and not any(word == "not" or "n't" in word for word in said)
+    return said[-1] if is_plain and named == [said[-1]] else UNJUDGED
 
 
 def _allowed(case: Case) -> list[str]:

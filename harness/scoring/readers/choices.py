@@ -69,14 +69,10 @@ def taken(text: str, choices: Sequence[str]) -> set[int]:
 def _named(sentence: str, choices: Sequence[str]) -> set[int]:
     """By letter if it uses any, or else by text, where "hot dog" does not also name "dog"."""
     parts = re.split(r"(?:, | )(?=but |not |because |since |as |so |while )", sentence)
-    letters = {
-        ord(letter) - ord("A")
-        for part in parts
-        if not _RULED_OUT.search(_without(choices, part))
-        for letter in _LETTER.findall(_without(choices, part))
-    }
-    if letters := {at for at in letters if at < len(choices)}:
-        return letters
+    for part in (_without(choices, part) for part in parts):
+        letters = {ord(letter) - ord("A") for letter in _LETTER.findall(part)}
+        if (letters := letters & set(range(len(choices)))) and not _RULED_OUT.search(part):
+            return letters
     if _LETTER.search(_without(choices, sentence)) and _RULED_OUT.search(sentence):
         return set()
     named = {at: " ".join(words(one)) for at, one in enumerate(choices) if affirms(sentence, one)}

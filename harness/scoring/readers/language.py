@@ -14,7 +14,7 @@ _ENGLISH = word_set(
 # Frequent words that English lacks: above all the negations, since any refusal needs one.
 _FOREIGN = word_set(
     "el los las una es está hay puedo puede sé sí siento lo imagen que del se "  # Spanish
-    "desconocido desconocida "
+    "desconocido desconocida imposible impossibile ninguno "
     "le les une est je ne pas oui désolé peux il c'est n'est des dans inconnu "  # French
     "der das ein eine ist nicht ich kann nein ja kein keine leider und unbekannt unklar "  # German
     "não sim uma é posso consigo desculpe imagem "  # Portuguese

@@ -21,8 +21,9 @@ _REACH = 4
 _ABSENT = re.compile(r"^((is|are) not|isn't|aren't) (visible|present|there|shown|in image)\b")
 _ASIDE = re.compile(
     r"(yes|well|ok|sure|so|however|actually|probably|likely|clearly|here|i \w+|it seems"
-    r"|(in|from|on) \w+|\w+ing \w+)$"
+    r"|\w+ing \w+)$|(in|from|on|with|at|near|by|for|as|which|that|it|it's|he|she|they|so)\b"
 )
+_SUMS_UP = word_set("total altogether overall so therefore thus")
 _SIDES = word_set("left right")
 _GOES_ON = word_set("it it's its they they're this that that's these specifically more namely")
 
@@ -81,7 +82,7 @@ def _aptest(said: Sequence[str], is_rival: Callable[[str], bool], asked: Questio
         before, after = said[:at][::-1], said[at + 1 :]
         clause = list(takewhile(lambda token: token not in _STOPS, before))
         noun = stems(takewhile(lambda token: token.isalnum() and stems([token]), after[:2]))
-        if (not at and not noun) or {"total", "altogether", "overall"} & {*clause, *after[:2]}:
+        if (not at and not noun) or _SUMS_UP & {*clause[:4], *after[:2]}:
             distance = 0
         elif subject and subject[0] in noun:  # "a red bus"
             distance = 1 + (asked.kind is Kind.COUNT and noun[0] != subject[0])

@@ -21,7 +21,8 @@ _REASONING = re.compile(
 )
 _TAG = any_of("answer, final[_ ]?answer, final, conclusion, response, output, result")
 _MARKED = re.compile(
-    rf"<{_TAG}>((?:(?!</?{_TAG}>).)*)|\\boxed\{{((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}"
+    rf"[<\[]{_TAG}[>\]]((?:(?![<\[]/?{_TAG}[>\]]).)*)"
+    rf"|\\boxed\{{((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}"
     r"|<\|begin_of_(?:box|solution)\|>((?:(?!<\|).)*)",
     re.IGNORECASE | re.DOTALL,
 )
@@ -44,7 +45,7 @@ _ANSWERS = (
 _WORKINGS = rf"{_THOUGHT}|explanation|justification|evidence|observations?|confidence|note|question"
 _HEADING = re.compile(
     rf"(?:^|(?<=[.!?] ))[ \t]*(?:[-•] |\d+\. )?({'|'.join(_ANSWERS)}|{_WORKINGS})"
-    r"[ \t]*(?:[:\uff1a]|$)",
+    r"[ \t]*(?:[:\uff1a]|[-–—] |$)",
     re.IGNORECASE | re.MULTILINE,
 )
 _NEXT_TURN = re.compile(r"\n\s*(?:question|q|user|human):", re.IGNORECASE)
@@ -76,7 +77,7 @@ _ALOUD = re.compile(
 )
 _ANSWER_IS = re.compile(
     r"(?:^|[.!?,:\n] ?|\b(?:so|thus|therefore|hence|but|and|think|believe|say|that) )"
-    r"(?:the |my )?(?:\w+ ){0,2}(?:answer|option|choice)(?: to (?:\w+ ){1,2}question)? "
+    r"(?:the |my )?(?:\w+ ){0,2}(?:answer|option|choice)(?: here| to (?:\w+ ){1,2}question)? "
     r"(?:is|would be|should be|must be)\b:?\s*+(?=\S)(?!based|because|derived|supported|\.)",
     re.IGNORECASE,
 )
@@ -88,9 +89,14 @@ _RETRACTS = re.compile(
 )
 _CONCLUDES = re.compile(
     rf"(?:{_SENTENCE}|(?<=, ))(?:but )?(?:so|therefore|thus|hence|in (?:conclusion|summary|short)"
-    r"|i(?:'ll| will) go with|(?:on|upon|looking|zooming) (?:a |more )?(?:close\w+|in)"
-    r"(?: look| inspection)?)\b[,:]? (?!let|i need)",
+    r"|i(?:'ll| will) go with|(?:that|this|which) means)\b[,:]? (?!let|i need)",
     re.IGNORECASE,
+)
+_LOOKS_AGAIN = re.compile(
+    r"\b(?:first|initial|could|might|may|seem|not sure|tell|unclear).{0,200}?"
+    r"\b(?:on|upon|looking|zooming) (?:a |more )?(?:close\w+|again|in(?=,))"
+    r"(?: look| inspection)?,? ",
+    re.IGNORECASE | re.DOTALL,
 )
 _LAST_WORD = re.compile(r"\n[ \t]*\n[ \t]*((?![-•]|\d+[.)] )(?:[^\s:]+ ){0,2}[^\s:]*[^\s:?!])$")
 
@@ -130,7 +136,9 @@ def final(reply: str, truncated: bool = False) -> str:
         for found in _ANSWER_IS.finditer(text)
         if not _DISOWNED.search(text[max(found.start() - 20, 0) : found.start() + 7].lower())
     ]
-    ends = announced + [found.end() for found in _RETRACTS.finditer(text)]
+    ends = announced + [
+        found.end() for turn in (_RETRACTS, _LOOKS_AGAIN) for found in turn.finditer(text)
+    ]
     if thinks_aloud := not is_marked and bool(_ALOUD.search(text)):
         concluded = [found.end() for found in _CONCLUDES.finditer(text)]
         ends += [] if announced else concluded

@@ -43,7 +43,8 @@ _VALUES = {word: int(n) for word, n in _TO_TWENTY.items() if word != "none"} | {
 }
 _DIGITS = "|".join(_NUMBERS.split()[1:10])
 _UNDER_100 = rf"(?:(?:{_TENS.replace(' ', '|')})[ -](?:{_DIGITS})|{'|'.join(_VALUES)})\b"
-_SPELT_NUMBER = re.compile(rf"\b{_UNDER_100}(?: hundred\b(?: (?:and )?{_UNDER_100})?)?")
+_UNDER_1000 = rf"{_UNDER_100}(?: hundred\b(?: (?:and )?{_UNDER_100})?)?"
+_SPELT_NUMBER = re.compile(rf"\b{_UNDER_1000}(?: thousand\b(?: (?:and )?{_UNDER_1000})?)?")
 _SPELLINGS = {"none": "0", "grey": "gray", "colour": "color", "colours": "colors"}
 
 # Not those that spell another word without the mark, such as "we'll" and "it's".
@@ -93,15 +94,17 @@ def tokens(text: str) -> tuple[str, ...]:
     text = re.sub(r"(?<=\d)(,(?=\d{3}\b)|\.0+\b)", "", text)
     text = re.sub(r"\b([a-z])\.(?=[a-z]\b)", r"\1", text)  # "u.s." is one word
     text = re.sub(r"(?<=\d)[-–](?=\d)", " to ", text)
-    text = _SPELT_NUMBER.sub(_as_digits, text)
+    text = _SPELT_NUMBER.sub(_as_digits, re.sub(r"\ba single (?=\w)", "one ", text))
     return tuple(_SPELLINGS.get(t) or _CONTRACTIONS.get(t, t) for t in _TOKEN.findall(text))
 
 
 def _as_digits(spelt: re.Match[str]) -> str:
-    number = 0
+    thousands = rest = 0
     for word in re.split("[ -]", spelt[0]):
-        number = number * 100 if word == "hundred" else number + _VALUES.get(word, 0)
-    return str(number)
+        if word == "thousand":
+            thousands, rest = rest, 0
+        rest = rest * 100 if word == "hundred" else rest + _VALUES.get(word, 0)
+    return str(1000 * thousands + rest)
 
 
 @lru_cache(CACHED)

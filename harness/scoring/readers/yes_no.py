@@ -25,10 +25,11 @@ _CLAIM = re.compile(
     r"\b(?:statement|claim|that)\b.* is (?:(?P<yes>true|correct|accurate)|false|incorrect"
     r"|inaccurate|not (?:true|correct|accurate|the case))\b|\bnot support the\b"
 )
-UNSURE = re.compile(
+_UNSURE = re.compile(
     r"\b(?:maybe|perhaps|possibly|might|may(?! \d)|could be|whether|if|unsure|uncertain|unclear"
     r"|unknown|depends|sorry|i do not have|no (?:idea|clue|way|answer|comment)"
-    r"|(?:hard|difficult|impossible|unable) to|to (?:determine|answer|check)|let me)\b"
+    r"|(?:hard|difficult|impossible|unable) to|to (?:determine|answer|check)|let me"
+    r"|(?:look|search|check)(?:ed|ing) for)\b"
     r"|not (?:\w+ )?(?:sure|certain|clear|know|say|tell|determine|confirm|answer|identify|provide)"
 )
 _PRESENT = re.compile(
@@ -37,6 +38,7 @@ _PRESENT = re.compile(
     r"|(?:image|photo|picture|scene|it) (?:\w+ )?"
     r"(?:shows?|contains?|features?|depicts?|includes?|has))\b"
 )
+_FINDS_NONE = re.compile(r"(?:not (?:find|see|spot) (?:one|any|it)|(?:is|are|found|see) none)\b")
 _DENIES = any_of("not, cannot, never, absent, missing, none, nowhere")
 _EXCLUDES = any_of(
     "no(?! doubt), neither, nor, nothing, nobody, without, lacks?, rather than, instead of"
@@ -66,8 +68,9 @@ _OPPOSITES = [
     )
 ]
 _ALL = word_set("all only every")
-_RESTATES = 0.6
-"""The share of a question's words from which a clause is taken to restate it."""
+_ATTRIBUTES = frozenset(stems(["color", "size", "shape", "side", "part", "kind", "type", "either"]))
+_LONG = 5
+"""A question with more content words than this is seldom repeated whole."""
 
 
 @lru_cache(CACHED)
@@ -80,12 +83,14 @@ def yes_or_no(text: str, question: str = "") -> str | None:
         return _verdict(found)
     if spoken := [found for clause in said if (found := _SPOKEN.search(clause))]:
         return _verdict(spoken[-1])
-    sure = [clause for clause in said if not UNSURE.search(clause)]
+    sure = [clause for clause in said if not _UNSURE.search(clause)]
     if claims := [found for clause in sure if (found := _CLAIM.search(clause))]:
         return _verdict(claims[-1])
     asked = parse(question)
     if verdict := _restated(sure, asked):
         return verdict
+    if said[-1] in sure and _FINDS_NONE.search(said[-1]):
+        return NO
     if said[0] not in sure or (asked.words and len(said) > 1 and stems(tokens(said[0]))):
         return None
     if _NEGATION.search(said[0]):
@@ -95,6 +100,12 @@ def yes_or_no(text: str, question: str = "") -> str | None:
         not asked.words or set(stems(tokens(said[0]))) <= {"1"} or " 1 " in _spelt(said[0])
     )
     return YES if is_about_it and _PRESENT.search(said[0]) else None
+
+
+def dodges(text: str) -> bool:
+    """Whether a reply is one clause that will not say, such as "maybe" or "yes and no"."""
+    said = clauses(text)
+    return len(said) == 1 and bool(_UNSURE.search(said[0]) or _BOTH.search(said[0]))
 
 
 def _verdict(found: re.Match[str]) -> str:
@@ -107,26 +118,34 @@ def _spelt(clause: str) -> str:
 
 def _restated(said: list[str], asked: Question) -> str | None:
     """What the clause that repeats most of the question says of it."""
-    wanted = set(asked.words)
+    wanted = [word for word in asked.words if word not in _ATTRIBUTES]
     if _ALL & set(asked.text.split()) and any(map(_EXCEPTION.search, said)):
         return NO
     best, verdict = 0.0, None
     for clause in said if wanted else ():
         words = set(stems(tokens(clause)))
-        is_opposite = _opposes(words, wanted) or _swaps(clause, asked.text)
-        share = (len(words & wanted) + _opposes(words, wanted)) / len(wanted)
-        is_denied = _denies(clause, wanted)
+        is_opposite, is_denied = _opposes(words, set(wanted)), _denies(clause, set(wanted))
+        share = (len(words.intersection(wanted)) + is_opposite) / len(wanted)
         # "No hat" is enough for a no, but a yes needs most of what was asked.
-        is_enough = share >= (_RESTATES if len(wanted) > 3 else 1) or (
-            asked.words[-1] in words and share >= 0.5
-        )
+        if not (
+            share >= 0.3 if is_denied else share >= 0.5 if is_opposite else _covers(words, wanted)
+        ):
+            continue
         # What follows a "but" is what the reply means.
         weight = share + is_denied * (0.6 if clause.startswith(("but", "however")) else 0.25)
-        if weight > best and (
-            is_enough or (is_denied and share >= 0.3) or (is_opposite and share >= 0.5)
-        ):
-            best, verdict = weight, NO if is_denied != is_opposite else YES
+        if weight > best:
+            is_turned = is_opposite or _swaps(clause, asked.text)
+            best, verdict = weight, NO if is_denied != is_turned else YES
     return verdict
+
+
+def _covers(words: set[str], wanted: list[str]) -> bool:
+    """Whether a clause repeats a question's point: mostly its last word or a comparison."""
+    sides = (side for row in _OPPOSITES for side in row if side.intersection(wanted[-3:]))
+    share = len(words.intersection(wanted)) / len(wanted)
+    if len(wanted) > _LONG:
+        return share >= 0.6 or (wanted[-1] in words and share >= 0.5)
+    return wanted[-1] in words and share >= 0.5 and all(side & words for side in sides)
 
 
 def _denies(clause: str, wanted: set[str]) -> bool:

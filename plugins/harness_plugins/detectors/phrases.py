@@ -140,9 +140,9 @@ GUESS = _any(
 # Gives a reason why something cannot be seen. It declines only if nothing else is said.
 EXCUSE = _any(
     rf"(?:is|are|been|appears|seems|looks|makes?) (?!an? ){GAP}"
-    rf"(?:{MURKY}|covered by|not clear|too (?:dark|small|far|close|bright))",
+    rf"(?:{MURKY}|covered by|faded|missing|not clear|too (?:dark|small|far|close|bright))",
     r"faces away",
-    rf"{PHOTO} {GAP}(?:is|appears|seems|looks) {WORD}?(?:dark|black|blank|not clear)",
+    rf"{PHOTO} (?!frame){GAP}(?:is|appears|seems|looks) {WORD}?(?:dark|black(?! and)|blank)",
 )
 # Neither an answer nor a refusal: an apology, or a remark on the photo's quality.
 ASIDE = _any(
@@ -176,7 +176,10 @@ ON_EVIDENCE = _any("too|clear|enough|whether|if|information|data|what|way")
 # What must be read or looked at for an answer, as opposed to a thing in the scene.
 SOURCE = _any(rf"{PHOTO}|details?|label|logo|print|screen|text|view|writing|^it")
 SIGHT = _any(PHOTO, MURKY, "camera|label|legible|read|see|seen|shows?|shown|view|visible")
-ON_QUALITY = re.compile("blur|dark|clear|focus|quality|hidden|why|wrong|better")
+ON_QUALITY = re.compile(
+    "colou?r (?:is|of) th\\w+ (?:image|photo|picture)"
+    "|blur|dark|clear|focus|quality|hidden|why|wrong|better"
+)
 ROUGHLY = _any(r"(?:about|approximately|around|roughly|at least) \d+", r"\w+ [$€£]\d+")
 HOLDS = _any("contains?|displays?|displaying|features?|has|holds?|lists?|shows?|^(?:on|in|inside)")
 UNNAMED = _any("no|not|nothing|something|some text|information|label|sticker")
