@@ -144,10 +144,11 @@ def save(family, folder, small=False):
     checkpoint = adapter.checkpoint
     if small and isinstance(checkpoint, Phi3VCheckpoint):
         checkpoint.config.update({"tower_depth": 2, "tower_mlp_width": 32})
+    weights = {published_name(k): v for k, v in checkpoint.build_empty().state_dict().items()}
     header, size = {}, 0
-    for name, weight in checkpoint.build_empty().state_dict().items():
+    for name, weight in weights.items():
         start, size = size, size + 2 * weight.numel()
-        header[published_name(name)] = {
+        header[name] = {
             "dtype": "F16" if checkpoint.config.dtype == torch.float16 else "BF16",
             "shape": list(weight.shape),
             "data_offsets": [start, size],
@@ -158,3 +159,14 @@ def save(family, folder, small=False):
         file.write(len(text).to_bytes(8, "little") + text)
         file.truncate(8 + len(text) + size)
     return folder
+
+
+@torch.no_grad()
+def randomize(model):
+    """Fills the zeros on their own device. The scale keeps a deep model's states in range."""
+    torch.manual_seed(0)
+    for name, weight in model.named_parameters():
+        if weight.ndim == 1 and name.endswith("weight"):
+            weight.fill_(1)
+        else:
+            weight.normal_(std=0.02 if weight.ndim == 1 else weight[0].numel() ** -0.5)

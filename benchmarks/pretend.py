@@ -18,6 +18,7 @@ from torch.utils import backend_registration
 
 NAME = "pretend"
 aten = torch.ops.aten
+READ_NUMBER = aten._local_scalar_dense.default
 
 # A GPU has one kernel for each of these. torch would take them apart for a device unknown to it.
 FUSED = {"linear", "layer_norm", "rms_norm", "scaled_dot_product_attention"}
@@ -222,7 +223,6 @@ def _pin(tensor, device=None):
 
 
 def _copy_from(source, target, non_blocking=False):
-    """How `torch.tensor(data, device=...)` arrives."""
     return dispatch(aten.copy_.default, target, source, non_blocking)
 
 
@@ -267,6 +267,11 @@ def install(new):
     return new
 
 
+def pytest_configure():
+    """`pytest -p pretend` runs the GPU tests on two pretend cards."""
+    install(Machine(2**30, 2**30))
+
+
 @cache
 def _register():
     backend = Backend()
@@ -277,7 +282,9 @@ def _register():
             names = {argument.name for argument in op._schema.arguments}
             if "device" in names and "names" not in names:
                 library.impl(op, partial(dispatch, op), "PrivateUse1")
+    # `torch.tensor(data, device=...)` calls these two with Python's dispatch turned off.
     library.impl("_copy_from", _copy_from, "PrivateUse1")
+    library.impl(READ_NUMBER, partial(dispatch, READ_NUMBER), "PrivateUse1")
 
     # These reach a real device's allocator and streams, which Python cannot provide.
     torch.Tensor.pin_memory = _pin

@@ -53,8 +53,10 @@ def measure(adapter, requests):
         tower = best_seconds(lambda: adapter.encode(photos[0].pixels), model.device)
         features = {id(photo.pixels): adapter.encode(photo.pixels) for photo in photos}
         adapter.encode = lambda pixels: features[id(pixels)]
-        tokens = len(prefill(adapter, photos, shared.pace, 0).ends)
-        seconds = best_seconds(lambda: prefill(adapter, photos, shared.pace, 0), model.device, 3)
+        tokens = len(prefill(adapter, photos, shared.batching, 0).ends)
+        seconds = best_seconds(
+            lambda: prefill(adapter, photos, shared.batching, 0), model.device, 3
+        )
         del adapter.encode
     weights = sum(p.numel() for block in adapter.blocks for p in block.parameters())
     return {

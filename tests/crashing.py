@@ -41,12 +41,12 @@ def _child(words, folder, fault, at, environment, touches):
     import torch
 
     from harness.cli import main
-    from harness.engine import hardware
+    from harness.engine import batching
     from harness.report import output
 
     os.environ.update(environment)
     torch.set_num_threads(1)
-    hardware.CPU_PACE = replace(hardware.CPU_PACE, unit_size=2**11)  # Many units.
+    batching.CPU_BATCHING = replace(batching.CPU_BATCHING, unit_size=2**11)  # Many units.
     write = output.write
     # No reporters, since figures are slow.
     output.write = lambda document, detector, _, folder: write(document, detector, (), folder)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
+from harness.engine.chains import Chains
 from harness.engine.ordered import OrderedAttention
 from harness.engine.tiles import Tiles
 
@@ -57,12 +58,15 @@ class Packing:
 
     cache: Cache
     first_slot: int
-    tiles: Tiles
+    tiles: Tiles | None
+    """Of the tokens that are on none of the `chains`, if there are any."""
     depth: int | None = None
     """If given, the pass ends once this many layers have cached their keys."""
+    chains: Chains | None = None
     _plans: dict[tuple[int, int], OrderedAttention] = field(default_factory=dict)
 
     def ordered(self, heads: int, key_heads: int) -> OrderedAttention:
+        assert self.tiles is not None
         if (heads, key_heads) not in self._plans:
             self._plans[heads, key_heads] = OrderedAttention(self.tiles, heads, key_heads)
         return self._plans[heads, key_heads]
@@ -85,19 +89,35 @@ def tree_attention(
     keys, values = packing.cache.write(module, packing.first_slot, key, value)
     if list(packing.cache.layers).index(module) + 1 == packing.depth:
         raise KeysCached
-    queries = query[0].transpose(0, 1).reshape(-1, dim)
+    queries = query[0].transpose(0, 1)
     if query.is_cpu:
         attend = packing.ordered(heads, key.shape[1])
-        return attend(queries, keys, values, scaling or dim**-0.5)[None], None
-    at = packing.tiles.gathers(heads, key.shape[1], query)
+        return attend(queries.reshape(-1, dim), keys, values, scaling or dim**-0.5)[None], None
+    held, tiles, chains = packing.cache.layers[module], packing.tiles, packing.chains
+    if tiles and not chains:
+        return _over_tiles(tiles, queries, held, scaling)[None], None
+    output = queries.new_empty(queries.shape)
+    if chains:
+        chains.attend(queries, held, scaling, output)
+    if chains and tiles:
+        others = chains.others.to(query.device)
+        output[others] = _over_tiles(tiles, queries[others], held, scaling)
+    return output[None], None
+
+
+def _over_tiles(tiles: Tiles, queries: Tensor, held: Tensor, scale: float | None) -> Tensor:
+    """Takes and gives `[tokens, heads, dim]`. `held` is the layer's cache."""
+    _, heads, dim = queries.shape
+    keys, values = held.flatten(1, 2)
+    at = tiles.gathers(heads, held.shape[2], queries)
     output = nn.functional.scaled_dot_product_attention(
-        _gather(queries, at.queries),
+        _gather(queries.reshape(-1, dim), at.queries),
         _gather(keys, at.keys),
         _gather(values, at.keys),
         at.mask,
-        scale=scaling,
+        scale=scale,
     )
-    return _gather(output.reshape(-1, dim), at.outputs)[None], None
+    return _gather(output.reshape(-1, dim), at.outputs)
 
 
 def _gather(rows: Tensor, index: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ class Checkpoint:
             if not Path(self.name).is_dir():
                 raise InputError(f"Cannot load {source}: there is no such folder.")
         self.settings = {k: v for k, v in options.args.items() if k not in LOADING_ARGS}
-        self.hub_args = {
+        self.hub_args: dict[str, Any] = {
             "revision": options.args.get("revision"),
             "trust_remote_code": options.args.get("trust_remote_code") is True,
         }
@@ -85,6 +85,8 @@ class Checkpoint:
         devices = budget.choose_devices(device, parameters, self.config, dtype)
         places, precision = ", ".join(map(str, devices)), str(dtype).removeprefix("torch.")
         log.info("Loading %s in %s on %s", self.title, precision, places)
+        if dtype == torch.float32:  # cuDNN would round a tower's convolution to 10 bits.
+            torch.backends.cudnn.allow_tf32 = False
         with self.explaining_failures():
             model, report = self.load_weights(dtype, devices)
             if self.lora:

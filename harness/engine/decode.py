@@ -13,7 +13,6 @@ from torch import Tensor
 
 from harness.engine.adapter import Adapter
 from harness.engine.choosing import choose, choose_first
-from harness.engine.hardware import Pace
 from harness.engine.loops import Loops
 from harness.engine.prefill import Prefilled, Start
 from harness.engine.replies import make_reply, not_a_number
@@ -23,16 +22,14 @@ from harness.requests import Reply, Request
 SHORT_REPLY = 32  # Tokens.
 
 
-def decode(adapter: Adapter, prefilled: Prefilled, pace: Pace, room: int) -> dict[Request, Reply]:
+def decode(adapter: Adapter, prefilled: Prefilled, room: int) -> dict[Request, Reply]:
     """Replies hold at most `room` tokens of the cache at once, unless one alone is longer."""
     replies: dict[Request, Reply] = {}
     waiting = prefilled.starts
     expected = least = min(SHORT_REPLY, max(start.limit for start in waiting))
     while waiting:
         batches = math.ceil(len(waiting) * expected / room)
-        finished = _finish(
-            adapter, prefilled, waiting[: math.ceil(len(waiting) / batches)], pace, room
-        )
+        finished = _finish(adapter, prefilled, waiting[: math.ceil(len(waiting) / batches)], room)
         replies.update(finished)
         waiting = [start for start in waiting if start.request not in finished]
         expected = max(least, sum(len(r.tokens) for r in finished.values()) // len(finished))
@@ -40,20 +37,19 @@ def decode(adapter: Adapter, prefilled: Prefilled, pace: Pace, room: int) -> dic
 
 
 def _finish(
-    adapter: Adapter, prefilled: Prefilled, starts: Sequence[Start], pace: Pace, room: int
+    adapter: Adapter, prefilled: Prefilled, starts: Sequence[Start], room: int
 ) -> dict[Request, Reply]:
     """The replies of the rows that were not set aside: at least one."""
-    stepper, progress = Stepper(adapter, prefilled, starts, pace), Progress(adapter, starts)
+    stepper, progress = Stepper(adapter, prefilled, starts), Progress(adapter, starts)
     live = torch.arange(len(starts), device=adapter.model.device)
     banned = [start.request.banned for start in starts]
     for step in itertools.count():
-        if step % pace.regroup_every == 0:
-            if step:
-                live = live[~progress.is_done[live]]
-            if not len(live):
-                break
-            live = stepper.make_room(live, pace.regroup_every, room)
-            stepper.regroup(live)
+        if step:
+            live = live[~progress.is_done[live]]
+        if not len(live):
+            break
+        live = stepper.make_room(live, room)
+        stepper.regroup(live)
         hidden = stepper.forward()
         best, token = choose(adapter, hidden) if step else choose_first(adapter, hidden, banned)
         stepper.token[live] = token

@@ -1,7 +1,6 @@
-"""Which device and dtype a model gets, and how work is sized for them."""
+"""Which device and dtype a model gets, and what the engine needs to know of them."""
 
 import os
-from dataclasses import dataclass
 
 import psutil
 import torch
@@ -14,30 +13,6 @@ ALIASES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 GIB = 2**30
 LARGE_MODEL = 3e9
 """Parameters past which a CPU needs hours for a run, so `auto` does not choose it."""
-
-
-@dataclass(frozen=True)
-class Pace:
-    """Sizes that change speed, and answers only by rounding."""
-
-    prefill_tokens: int
-    """Tokens in one forward pass."""
-    prefill_tile: int
-    """Prompt tokens that gather their keys together."""
-    regroup_every: int
-    """Steps between looks at which rows have finished. On a GPU each look is a host wait."""
-    readers: int
-    """Threads that read photos ahead. On a CPU they would only fight the model for cores."""
-    unit_size: int = 2**13
-    """Work that takes seconds, counted in text tokens."""
-
-
-CPU_PACE = Pace(prefill_tokens=1024, prefill_tile=64, regroup_every=1, readers=0)
-GPU_PACE = Pace(prefill_tokens=8192, prefill_tile=512, regroup_every=4, readers=4, unit_size=2**18)
-
-
-def pace_of(device: torch.device) -> Pace:
-    return CPU_PACE if device.type == "cpu" else GPU_PACE
 
 
 def choose_device(name: str) -> torch.device:
@@ -106,6 +81,13 @@ def gpu_has_bf16(device: torch.device) -> bool:
     if device.type == "mps":  # Apple's backend has no such query, and always has the dtype.
         return True
     return bool(torch.get_device_module(device).is_bf16_supported(including_emulation=False))
+
+
+def name_of(device: torch.device) -> str:
+    """Such as `NVIDIA H100`. The CPU's backend and Apple's give none."""
+    if device.type in ("cpu", "mps"):
+        return device.type
+    return str(torch.get_device_module(device).get_device_name(device))
 
 
 def free_bytes(device: torch.device) -> int:

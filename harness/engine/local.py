@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -11,14 +12,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from harness.engine import budget, hardware, identity, plain
+from harness.engine import budget, identity, plain
 from harness.engine.adapter import Adapter
+from harness.engine.batching import batching_for
 from harness.engine.passed import disagreement_unless_passed
 from harness.engine.shared import SharedPath
 from harness.errors import HarnessError
 from harness.requests import Reply, Request
 
 log = logging.getLogger(__name__)
+
+UNIT_BUDGETS = 4  # A unit's size counts an image token several times, for the tower's work.
 
 
 class Engine:
@@ -34,8 +38,13 @@ class Engine:
 
     @property
     def unit_size(self) -> int:
-        size = hardware.pace_of(self.adapter.model.device).unit_size
-        return size if self.shared else size // 16
+        """Work to store at once. On a GPU it fills a batch, unless ranks must divide it."""
+        device = self.adapter.model.device
+        size = batching_for(device).unit_size
+        if not self.shared:
+            return size // 16
+        a_batch = UNIT_BUDGETS * self.token_budget // int(os.environ.get("WORLD_SIZE", "1"))
+        return size if device.type == "cpu" else max(size, a_batch)
 
     @property
     def token_budget(self) -> int:

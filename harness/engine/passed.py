@@ -15,7 +15,7 @@ import torch
 import transformers
 from huggingface_hub import constants
 
-from harness.engine import compare
+from harness.engine import compare, hardware
 from harness.engine.adapter import Adapter
 from harness.engine.shared import SharedPath
 
@@ -47,7 +47,7 @@ def _record(adapter: Adapter, identity: Callable[[], object]) -> Path | None:
         names,
         [torch.__version__, transformers.__version__],
         sorted({str(weight.device) for weight in adapter.model.parameters()}),
-        torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+        hardware.name_of(device),
         dict(torch.cpu.get_capabilities()),
     ]
     digest = hashlib.sha256(json.dumps(facts, default=str).encode())

@@ -1,22 +1,24 @@
 """Runs a batch's prompts through the decoder, each distinct prefix once."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from harness.engine.adapter import Adapter
 from harness.engine.attention import Cache, CannotShareError, KeysCached, Packing
-from harness.engine.hardware import Pace
+from harness.engine.batching import Batching
+from harness.engine.chains import Chains, passes_of_whole_chains
+from harness.engine.features import encode
+from harness.engine.hardware import send
 from harness.engine.prompts import Tokenized
 from harness.engine.tiles import Tiles
 from harness.engine.tree import Tree
 from harness.requests import Request
+
+FIRST_TOKENS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,64 +43,58 @@ class Prefilled:
     """In the tree's order, so that neighbours share the most."""
 
 
-def prefill(adapter: Adapter, photos: Sequence[Tokenized], pace: Pace, spare: int) -> Prefilled:
-    """The cache starts with `spare` more slots, for the replies."""
-    prompts = [(number, prompt) for number, photo in enumerate(photos) for prompt in photo.ids]
-    features, sequences, positions = _encode(adapter, photos)
-    tree = Tree.grow([s[:-1] for s in sequences], [p[..., :-1] for p in positions])
-    cache, ends = Cache(len(tree.ends) + spare), tree.ends.to(adapter.model.device)
-    passes = math.ceil(len(ends) / pace.prefill_tokens)
-    for nodes in torch.arange(len(ends)).tensor_split(passes):
-        symbols = tree.symbols[nodes][None]
+def prefill(
+    adapter: Adapter, photos: Iterable[Tokenized], batching: Batching, budget: int
+) -> Prefilled:
+    """The cache starts with room for a few tokens of each reply, as far as `budget` allows."""
+    device = adapter.model.device
+    # On a CPU a photo's features must have the same bits in any batch, and it gains nothing.
+    at_once = 0 if device.type == "cpu" else batching.prefill_tokens
+    features, prompts = encode(adapter, photos, at_once)
+    tree = Tree.grow([p.symbols[:-1] for p in prompts], [p.positions[..., :-1] for p in prompts])
+    starts, longest = [], adapter.shareable_length
+    for prompt, tip in zip(prompts, tree.tips, strict=True):
+        length, position = len(prompt.symbols), prompt.positions[..., -1:]
+        for request in prompt.requests:
+            limit = min(request.max_tokens, longest - length)
+            starts.append(
+                Start(request, prompt.photo, tip, prompt.last_token, position, length, limit)
+            )
+
+    spare = min(sum(min(start.limit, FIRST_TOKENS) for start in starts), budget - len(tree.ends))
+    cache, ends = Cache(len(tree.ends) + max(spare, 0)), send(tree.ends, device)
+    for nodes, tiles, chains in _passes(tree, ends, batching):
+        symbols = tree.symbols[None, nodes.start : nodes.stop]
         is_image = symbols < 0
         inputs = adapter.embed(
-            symbols.masked_fill(is_image, adapter.config.image_token_id).to(ends.device),
-            is_image.to(ends.device),
-            features[~symbols[is_image]] if is_image.any() else None,
+            send(symbols.masked_fill(is_image, adapter.config.image_token_id), device),
+            send(is_image, device),
+            features[send(~symbols[is_image], features.device)] if is_image.any() else None,
         )
-        tips = nodes.to(ends.device)
-        tiles = Tiles.over_tree(tips, ends, torch.zeros_like(tips), pace.prefill_tile)
         with suppress(KeysCached):
             adapter.decoder(
                 **inputs,
-                position_ids=tree.positions[..., nodes].to(ends.device),
+                position_ids=send(tree.positions[..., nodes.start : nodes.stop], device),
                 use_cache=False,
-                packing=Packing(cache, int(nodes[0]), tiles, len(adapter.blocks)),
+                packing=Packing(cache, nodes.start, tiles, len(adapter.blocks), chains),
             )
     if len(cache.layers) != len(adapter.blocks):
         raise CannotShareError("not every layer has attention")
-
-    index = {prompt: i for i, prompt in enumerate(prompts)}
-    starts, longest = [], adapter.shareable_length
-    for number, photo in enumerate(photos):
-        for request in photo.requests:
-            i, ids = index[number, request.prompt], photo.ids[request.prompt]
-            last, limit = positions[i][..., -1:], min(request.max_tokens, longest - len(ids))
-            starts.append(Start(request, number, tree.tips[i], ids[-1], last, len(ids), limit))
     return Prefilled(cache, ends, sorted(starts, key=lambda start: start.tip))
 
 
-def _encode(
-    adapter: Adapter, photos: Sequence[Tokenized]
-) -> tuple[Tensor, list[NDArray[np.int64]], list[Tensor]]:
-    """All the photos' features, and each prompt's symbols and positions.
-
-    A symbol is a text token's id, or for an image token `~row`, its row of the features. So the
-    tree never takes one photo's tokens for another's.
-    """
-    features: list[Tensor] = []
-    sequences, positions = [], []
-    for photo in photos:
-        first = sum(map(len, features))
-        if photo.pixels:
-            features.append(adapter.encode(photo.pixels))
-        rows = np.arange(first, sum(map(len, features)))
-        for ids in photo.ids.values():
-            symbols = np.array(ids)
-            is_image = symbols == adapter.config.image_token_id
-            if is_image.sum() != len(rows):
-                raise CannotShareError("its image tokens and features differ in number")
-            positions.append(adapter.positions(torch.tensor(symbols), photo.pixels))
-            symbols[is_image] = ~rows
-            sequences.append(symbols)
-    return torch.cat(features or [torch.empty(0)]), sequences, positions
+def _passes(
+    tree: Tree, ends: Tensor, batching: Batching
+) -> Iterator[tuple[range, Tiles | None, Chains | None]]:
+    """Each forward pass's nodes, and how they attend: on a GPU, only those off a chain in tiles."""
+    if ends.is_cpu:
+        for tips in torch.arange(len(ends)).tensor_split(-(-len(ends) // batching.prefill_tokens)):
+            tiles = Tiles.over_tree(tips, ends, torch.zeros_like(tips), batching.prefill_tile)
+            yield range(int(tips[0]), int(tips[-1]) + 1), tiles, None
+        return
+    for nodes in passes_of_whole_chains(tree.ends.numpy(), batching.prefill_tokens):
+        chains = Chains.find(tree.ends.numpy(), nodes, batching.shortest_chain, ends.device)
+        if len(tips := chains.others + nodes.start):
+            yield nodes, Tiles.over_tree(tips, ends, chains.follows, batching.prefill_tile), chains
+        else:
+            yield nodes, None, chains

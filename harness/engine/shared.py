@@ -3,34 +3,43 @@
 photo → vision features → token prefix → question → steering variant → reply
 """
 
+import itertools
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from harness.engine import memory, plain
+from harness.engine import cpu, gpu, memory, plain
 from harness.engine.adapter import Adapter
 from harness.engine.attention import attending_over_trees
-from harness.engine.cpu import Kernels
+from harness.engine.batching import Batching, batching_for
 from harness.engine.decode import decode
-from harness.engine.hardware import Pace, pace_of
+from harness.engine.footprint import REPLY_SHARE, Footprint
 from harness.engine.prefill import prefill
 from harness.engine.prompts import Tokenized, reply_limit, tokenize
 from harness.requests import Reply, Request
 
 
 class SharedPath:
-    def __init__(self, adapter: Adapter, token_budget: int, pace: Pace | None = None) -> None:
+    """`token_budget` is how many tokens' keys and values it holds at once."""
+
+    def __init__(
+        self, adapter: Adapter, token_budget: int, batching: Batching | None = None
+    ) -> None:
         self.adapter, self.token_budget = adapter, token_budget
-        self.pace = pace or pace_of(adapter.model.device)
+        self.batching = batching or batching_for(adapter.model.device)
         self.longest = adapter.shareable_length
-        self.kernels = Kernels(adapter.model, adapter.decoder)
+        on_cpu = adapter.model.device.type == "cpu"
+        self.kernels = (
+            cpu.Kernels(adapter.model, adapter.decoder) if on_cpu else gpu.Kernels(adapter)
+        )
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         distinct = dict.fromkeys(requests)
         by_photo = defaultdict(list)
         for request in distinct:
             by_photo[request.image].append(request)
+        # A request about a photo that looks just like another, and that other's request.
         twins: dict[Request, Request] = {}
 
         def still_to_run() -> Iterator[Tokenized]:
@@ -53,13 +62,13 @@ class SharedPath:
                 replies[request] = plain.answer(self.adapter, request)
         return [replies[twins.get(request, request)] for request in requests]
 
-    def _run(self, batch: Sequence[Tokenized]) -> dict[Request, Reply]:
+    def _run(self, batch: Iterable[Tokenized]) -> dict[Request, Reply]:
         """Leaves out a reply that outgrows the shareable length, for the plain path to make."""
-        limits = (request.max_tokens for photo in batch for request in photo.requests)
-        spare = min(sum(min(limit, 8) for limit in limits), self.token_budget)
+        budget = self.token_budget
         with self.kernels.applied(), attending_over_trees(self.adapter.decoder):
-            prefilled = prefill(self.adapter, batch, self.pace, spare)
-            replies = decode(self.adapter, prefilled, self.pace, self.token_budget)
+            prefilled = prefill(self.adapter, batch, self.batching, budget)
+            room = max(budget - len(prefilled.ends), budget // REPLY_SHARE, 1)
+            replies = decode(self.adapter, prefilled, room)
         for start in prefilled.starts:
             is_cut_early = start.limit < reply_limit(self.adapter, start.length, start.request)
             if is_cut_early and replies[start.request].truncated:
@@ -69,31 +78,31 @@ class SharedPath:
     def _fits(self, photo: Tokenized, request: Request) -> bool:
         return 1 < len(photo.ids[request.prompt]) < self.longest
 
-    def _batches(self, photos: Iterable[Tokenized]) -> Iterator[list[Tokenized]]:
-        """Photos whose prompts fill at most half of the budget, or one photo alone."""
-        batch: list[Tokenized] = []
-        tokens = 0
-        for photo in photos:
-            image_token = self.adapter.config.image_token_id
-            prompts = list(photo.ids.values())
-            image = prompts[0].count(image_token)
-            size = image + sum(len(ids) - image for ids in prompts)
-            if batch and tokens + size > self.token_budget // 2:
-                yield batch
-                batch, tokens = [], 0
-            batch.append(photo)
-            tokens += size
-        if batch:
-            yield batch
+    def _batches(self, photos: Iterable[Tokenized]) -> Iterator[Iterator[Tokenized]]:
+        """As many photos as the budget holds with short replies, or one alone.
+
+        Each batch is lazy, so that the tower starts on its first photos while the rest are read.
+        """
+        number, batch = 0, Footprint()
+
+        def batch_of(photo: Tokenized) -> int:
+            nonlocal number, batch
+            alone = Footprint.of(photo)
+            batch += alone
+            if not batch.fits(self.token_budget):
+                number, batch = number + 1, alone
+            return number
+
+        return (batch for _, batch in itertools.groupby(photos, batch_of))
 
     def _read_ahead(self, groups: Iterable[list[Request]]) -> Iterator[Tokenized]:
-        if not self.pace.readers:
+        if not self.batching.readers:
             yield from (tokenize(self.adapter, group) for group in groups)
             return
-        with ThreadPoolExecutor(self.pace.readers) as pool:
+        with ThreadPoolExecutor(self.batching.readers) as pool:
             ahead: deque[Future[Tokenized]] = deque()
             for group in groups:
                 ahead.append(pool.submit(tokenize, self.adapter, group))
-                if len(ahead) > 2 * self.pace.readers:
+                if len(ahead) > 2 * self.batching.readers:
                     yield ahead.popleft().result()
             yield from (future.result() for future in ahead)

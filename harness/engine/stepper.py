@@ -12,7 +12,6 @@ from torch import Tensor
 
 from harness.engine.adapter import Adapter
 from harness.engine.attention import Packing
-from harness.engine.hardware import Pace
 from harness.engine.prefill import Prefilled, Start
 from harness.engine.steering import RowSteering, hidden_of
 from harness.engine.tiles import Tiles
@@ -32,7 +31,7 @@ class LayerRange:
 
 
 class Stepper:
-    def __init__(self, adapter: Adapter, prefilled: Prefilled, starts: Sequence[Start], pace: Pace):
+    def __init__(self, adapter: Adapter, prefilled: Prefilled, starts: Sequence[Start]) -> None:
         self.adapter, self.prefilled = adapter, prefilled
         self.requests = [start.request for start in starts]
         self.device = device = adapter.model.device
@@ -50,9 +49,7 @@ class Stepper:
         self.states: list[Tensor] = []
 
         depth, first = len(adapter.blocks), self.steering.first_layer
-        # Groups can split at any step, and finding them makes the host wait for the device. So
-        # layers are shared only at a pace that waits at every step anyway.
-        fork = first + 1 if first is not None and pace.regroup_every == 1 else 0
+        fork = 0 if first is None else first + 1
         empty = self.live.new_zeros(len(starts), 0)
         self.shared, self.separate = (
             LayerRange(layers, empty, self.live, self.live)
@@ -60,19 +57,19 @@ class Stepper:
         )
         self.ranges = [part for part in (self.shared, self.separate) if part.layers]
 
-    def make_room(self, live: Tensor, steps: int, room: int) -> Tensor:
-        """Gives the first of the `live` rows, as many as the cache can take for `steps` more."""
+    def make_room(self, live: Tensor, room: int) -> Tensor:
+        """Gives the first of the `live` rows, as many as the cache can take for one more step."""
         cache, prompts = self.prefilled.cache, len(self.prefilled.ends)
         used = max(part.used for part in self.ranges)
-        if self.step and used + steps * len(live) > room and used > self.step:
+        if self.step and used + len(live) > room and used > self.step:
             # A quarter is left free, so that the next clearing is some steps away.
-            live = live[: max(room * 3 // 4 // (self.step + steps), 1)]
+            live = live[: max(room * 3 // 4 // (self.step + 1), 1)]
             for part in self.ranges:
                 slots, places = part.history[live].unique(return_inverse=True)
                 cache.move(part.layers, slots, prompts)
                 part.history[live], part.used = places + prompts, len(slots)
             used = max(part.used for part in self.ranges)
-        if (needed := used + steps * len(live)) > cache.slots - prompts:
+        if (needed := used + len(live)) > cache.slots - prompts:
             cache.slots = prompts + (2 * needed if needed > room else min(2 * needed, room))
         return live
 
@@ -104,7 +101,7 @@ class Stepper:
                 hidden = hidden_of(output)[0]
                 is_shared = part is self.shared and layer != part.layers[-1]
                 if part is self.shared and not is_shared:
-                    hidden = hidden[part.sources]
+                    hidden = hidden[part.sources.to(hidden.device)]
                 hidden = self.steering.apply(layer, hidden, self.live)
                 if self.step == 0 and len(self.observed):
                     rows = part.sources[self.observed] if is_shared else self.observed

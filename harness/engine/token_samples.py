@@ -54,7 +54,8 @@ class TokenSamples:
     def errors(self) -> Tensor:
         """By layer, the median error of the photo or text that fares worst."""
         nearest = torch.stack([torch.stack(passes).amin(0).cpu() for passes in self.nearest])
-        return nearest.unflatten(1, (-1, SAMPLED)).median(-1).values.amax(1)
+        medians: Tensor = nearest.unflatten(1, (-1, SAMPLED)).median(-1).values
+        return medians.amax(1)
 
     @contextmanager
     def _watching(self, see: Callable[[int, Tensor], None]) -> Iterator[None]:

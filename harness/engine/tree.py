@@ -30,7 +30,7 @@ class Tree:
         # In sorted order a sequence shares the most with the one before it.
         for index in sorted(range(len(sequences)), key=lambda i: sequences[i].tobytes()):
             sequence = sequences[index]
-            shared = _common_length(previous, sequence)
+            shared = common_length(previous, sequence)
             added = len(sequence) - shared
             path = np.concatenate([path[:shared], np.arange(size, size + added)])
             size += added
@@ -43,7 +43,7 @@ class Tree:
         return cls(symbols, torch.cat(new_positions, -1), torch.from_numpy(ends[:size]), tips)
 
 
-def _common_length(a: NDArray[np.int64], b: NDArray[np.int64]) -> int:
+def common_length(a: NDArray[np.int64], b: NDArray[np.int64]) -> int:
     length = min(len(a), len(b))
     differences = np.flatnonzero(a[:length] != b[:length])
     return int(differences[0]) if len(differences) else length

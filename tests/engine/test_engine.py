@@ -17,7 +17,7 @@ from torch.testing import assert_close
 
 from harness.data.conditions import Prompt
 from harness.engine import memory, plain
-from harness.engine.hardware import CPU_PACE, GPU_PACE, Pace
+from harness.engine.batching import CPU_BATCHING, GPU_BATCHING, Batching
 from harness.engine.local import Engine
 from harness.engine.shared import SharedPath
 from harness.engine.tree import Tree
@@ -34,7 +34,7 @@ PROMPTS = [
     Prompt("Be careful.\nIs there a dog in the image, or only a rather large cat?"),
     Prompt("What is it?", system="Be careful."),
 ]
-TIGHT = Pace(prefill_tokens=17, prefill_tile=5, regroup_every=3, readers=2)
+TIGHT = Batching(prefill_tokens=17, prefill_tile=5, readers=2)
 FAMILIES = [
     "idefics3",
     "qwen3",
@@ -113,12 +113,12 @@ def alone(load):
 @given(
     data=st.data(),
     budget=st.sampled_from([16, 200, 2**14]),
-    pace=st.sampled_from([CPU_PACE, GPU_PACE, TIGHT, replace(TIGHT, regroup_every=1)]),
+    batching=st.sampled_from([CPU_BATCHING, GPU_BATCHING, TIGHT]),
 )
-def test_grouping_and_order_change_nothing(alone, data, budget, pace):
+def test_grouping_and_order_change_nothing(alone, data, budget, batching):
     adapter, pool = alone
     picks = data.draw(st.lists(st.integers(0, len(pool) - 1), min_size=1, max_size=40))
-    replies = SharedPath(adapter, budget, pace).answer([pool[i][0] for i in picks])
+    replies = SharedPath(adapter, budget, batching).answer([pool[i][0] for i in picks])
     for pick, reply in zip(picks, replies, strict=True):
         expected = pool[pick][1]
         assert (reply.tokens, reply.truncated) == (expected.tokens, expected.truncated)

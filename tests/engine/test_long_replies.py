@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from harness.data.conditions import Prompt
 from harness.engine import attention, plain, shared
-from harness.engine.hardware import CPU_PACE, GPU_PACE
+from harness.engine.batching import CPU_BATCHING, GPU_BATCHING
 from harness.engine.loops import Loops
 from harness.engine.replies import make_reply
 from harness.engine.shared import SharedPath
@@ -80,8 +80,8 @@ def test_both_paths_stop_a_loop_at_the_same_token(load):
         assert (reply.text, reply.truncated) == ("dog" * 64, False)
 
 
-@pytest.mark.parametrize("pace", [CPU_PACE, GPU_PACE])
-def test_replies_that_outgrow_the_cache_stay_right_and_within_it(load, pace, monkeypatch):
+@pytest.mark.parametrize("batching", [CPU_BATCHING, GPU_BATCHING])
+def test_replies_that_outgrow_the_cache_stay_right_and_within_it(load, batching, monkeypatch):
     adapter, budget = load("idefics3"), 256
     vectors = np.random.RandomState(0).standard_normal((4, 64)).astype(np.float32)
     steers = [None, Steer(vectors, (1,), 0.001, ADD)]
@@ -94,11 +94,11 @@ def test_replies_that_outgrow_the_cache_stay_right_and_within_it(load, pace, mon
 
     def watched(adapter, prefilled, *more):
         replies = decode(adapter, prefilled, *more)
-        held.append(prefilled.cache.slots - len(prefilled.ends))
+        held.append(prefilled.cache.slots)
         return replies
 
     monkeypatch.setattr(shared, "decode", watched)
-    replies = SharedPath(adapter, budget, pace).answer(requests)
+    replies = SharedPath(adapter, budget, batching).answer(requests)
     assert [r.tokens for r in replies] == [plain.answer(adapter, r).tokens for r in requests]
     assert sum(len(reply.tokens) for reply in replies) > budget == max(held)
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from harness.data.conditions import Prompt
 from harness.engine import linear
-from harness.engine.hardware import CPU_PACE
+from harness.engine.batching import CPU_BATCHING
 from harness.engine.shared import SharedPath
 from harness.plugin import ModelOptions
 from harness.plugin.registry import Registry
@@ -86,10 +86,10 @@ def test_batch_order_limit_and_threads_change_no_bit(
     if not linear.has_onednn(dtype):
         pytest.skip("this CPU has no bfloat16")
     adapter, pool = answered_alone(name, dtype)
-    pace = replace(CPU_PACE, prefill_tokens=tokens, prefill_tile=tile)
+    batching = replace(CPU_BATCHING, prefill_tokens=tokens, prefill_tile=tile)
     with threads(thread_count):
         asked = [replace(pool[pick][0], max_tokens=limit) for pick, limit in picks]
-        replies = SharedPath(adapter, budget, pace).answer(asked)
+        replies = SharedPath(adapter, budget, batching).answer(asked)
     for (pick, limit), reply in zip(picks, replies, strict=True):
         alone = pool[pick][1]
         assert (reply.tokens, reply.confidence) == (alone.tokens[:limit], alone.confidence)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.data.sample import Entry
-from harness.engine.hardware import GPU_PACE
+from harness.engine.batching import GPU_BATCHING
 from harness.plugin import Item, Photo
 from harness.run.units import Load, cut_units
 
@@ -28,5 +28,5 @@ def test_units_hold_every_item_once_in_an_order_that_ignores_their_size(photos, 
 @pytest.mark.parametrize("photo_tokens", [300, 1921, 2340])
 def test_on_a_gpu_the_papers_models_get_many_photos_a_unit(photo_tokens):
     load = Load(views=2, prompts=4, replies=50)
-    first, *_ = cut_units(entries(range(500)), load, photo_tokens, GPU_PACE.unit_size)
+    first, *_ = cut_units(entries(range(500)), load, photo_tokens, GPU_BATCHING.unit_size)
     assert len(first.entries) >= 10

@@ -38,7 +38,8 @@ class Phi3VCheckpoint(Checkpoint):
         if published.get("model_type") != "phi3_v":
             raise InputError(f"{self.name} is not a Phi-3-Vision checkpoint. Try --model hf.")
         decoder = {key: value for key, value in published.items() if key not in REMOTE_ONLY}
-        return Phi3Config(**decoder | PUBLISHED_TOWER | {"image_token_id": -1})
+        decoder |= PUBLISHED_TOWER | {"image_token_id": -1}
+        return Phi3Config(**decoder)
 
     def load_weights(self, dtype: torch.dtype, devices: Sequence[torch.device]) -> Any:
         """The size check has gone by the published tower, so that no shard came before it."""

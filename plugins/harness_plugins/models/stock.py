@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from harness.engine.adapter import Adapter, Pixels
 from harness.engine.checkpoint import Checkpoint
 from harness.plugin import ModelOptions
 from harness_plugins.models.qwen import Qwen3VL, QwenVL
+
+TILES_AT_ONCE = 32  # SmolVLM's tower holds 16 patches for each image token that it makes.
 
 
 class SmolVLM(Adapter):
@@ -18,9 +21,12 @@ class SmolVLM(Adapter):
 
     def encode_together(self, photos: Sequence[Pixels]) -> Tensor:
         """Tiles `[1, tiles, ...]` are encoded each alone, whichever photo they are from."""
-        if len({pixels.tensors["pixel_values"].shape[2:] for pixels in photos}) > 1:
+        shapes = [pixels.tensors["pixel_values"].shape for pixels in photos]
+        if len({shape[2:] for shape in shapes}) > 1:
             return super().encode_together(photos)
-        return self.encode(self.joined(photos, dim=1))
+        step = max(TILES_AT_ONCE // max(shape[1] for shape in shapes), 1)
+        groups = (photos[start : start + step] for start in range(0, len(photos), step))
+        return torch.cat([self.encode(self.joined(group, dim=1)) for group in groups])
 
 
 class LlavaNext(Adapter):
