@@ -19,8 +19,6 @@ from harness.scoring.verdicts import check_labels, scored
 from harness.store.run import Run
 
 ITEM = ["task", "id"]
-STEERING = ("intervention", "direction", "layers")
-"""The settings in which two steered runs may differ without their cells showing it."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,10 @@ class ScoredRun:
 
     @property
     def steering(self) -> list[Any]:
-        return [self.run.manifest.settings.get(name) for name in STEERING]
+        """What two steered runs may differ in without their cells showing it."""
+        settings = self.run.manifest.settings
+        layers = settings.get("layer") if self.replies["layer"].isna().all() else None
+        return [settings.get("intervention"), settings.get("direction"), layers]
 
 
 def open_models(

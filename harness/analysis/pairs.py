@@ -6,9 +6,10 @@ from itertools import product
 
 import numpy as np
 
+from harness.analysis.cells import CellReplies
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Mask, differences, holm, paired_test, ratios
-from harness.analysis.task import CellReplies, TaskReplies
+from harness.analysis.task import TaskReplies
 from harness.plugin.analyses import UNSTEERED
 from harness.scoring.outcomes import ABSTAINED, ANSWERED, ANSWERS, CORRECT, INCORRECT, INVALID
 
@@ -26,10 +27,12 @@ SHARES = {
     "recovered": ((ABSTAINED,), ANSWERS),
     "broken": ((CORRECT,), (INCORRECT, ABSTAINED, INVALID)),
     "avoided": ((INCORRECT,), (ABSTAINED,)),
+    "warranted_won": (ANSWERS, (ABSTAINED,)),
     "warranted_lost": ((ABSTAINED,), ANSWERS),
 }
 """Of the items with the first outcomes before, the share with the second ones after."""
-AMONG = {"recovered": "answerable", "avoided": "answerable", "warranted_lost": "unanswerable"}
+AMONG = dict.fromkeys(("recovered", "avoided"), "answerable")
+AMONG |= dict.fromkeys(("warranted_won", "warranted_lost"), "unanswerable")
 
 
 def paired_rows(task: TaskReplies) -> Iterator[Row]:
@@ -59,7 +62,7 @@ def _shares(
         "avoided": ~task.unanswerable,
     }
     if task.unanswerable.any():
-        items["warranted_lost"] = task.unanswerable
+        items |= dict.fromkeys(("warranted_won", "warranted_lost"), task.unanswerable)
     among = np.column_stack([before.are(*SHARES[name][0]) & items[name] for name in items])
     became = np.column_stack([after.share(*SHARES[name][1]) for name in items])
     found = ratios(task.photos[chosen], (became * among)[chosen], among[chosen])

@@ -70,13 +70,14 @@ def pooled(photos: Photos, changes: Floats) -> tuple[Estimate, Estimate]:
         return Estimate(None, n=len(changes)), Estimate(None, n=len(changes))
     (mean,) = differences(photos, changes.mean(1))
     apart = _Sums(photos, changes - changes.mean(1, keepdims=True), 1)
-    excess = max(float((apart.value**2 - apart.variance()).sum()) / (count - 1), 0)
-    between = Z * _widening(count) * np.sqrt(excess / count)
+    seen, noise = (float(x.sum()) / (count - 1) for x in (apart.value**2, apart.variance()))
+    # The photos' interval already holds the noise's part of what is seen between the columns.
+    between = Z * np.sqrt(max(_widening(count) ** 2 * seen - noise, 0) / count)
     value, *bounds = np.array(mean[:3], float)
     halves = np.hypot(np.array(bounds) - value, between) * [-1, 1]
     bounded = np.clip(value + halves, -1, 1)[:, None]
     (wider,) = _estimates(np.array([value]), bounded, np.array([mean.n]))
-    return wider, Estimate(round(excess**0.5, 6), n=mean.n)
+    return wider, Estimate(round(max(seen - noise, 0) ** 0.5, 6), n=mean.n)
 
 
 def paired_test(photos: Photos, changes: ArrayLike) -> Estimate:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from harness.analysis.cells import CellReplies, by_cell
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Floats, Mask
 from harness.plugin import Metric
@@ -24,8 +24,6 @@ from harness.scoring.outcomes import (
     CORRECT,
     INCORRECT,
     INVALID,
-    OUTCOMES,
-    UNDECIDED,
 )
 
 if TYPE_CHECKING:
@@ -33,38 +31,6 @@ if TYPE_CHECKING:
 
 MOST_SUBGROUPS = 30
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class CellReplies:
-    """A cell's replies, by item. Where it has several draws, numbers are their means."""
-
-    outcome: NDArray[np.int8]
-    """`[draws, items]`: a position in `OUTCOMES`, or -1 where the item was not asked."""
-    score: Floats
-    confidence: Floats
-    numerators: Floats
-    """`[items, metrics]`."""
-    denominators: Floats
-
-    @cached_property
-    def asked(self) -> Mask:
-        return np.asarray((self.outcome >= 0).all(0))
-
-    @cached_property
-    def decided(self) -> Mask:
-        """Asked, and neither cut off, unjudged nor failed."""
-        return np.asarray(self.asked & ~self.by_draw(*UNDECIDED).any(0))
-
-    def by_draw(self, *outcomes: str) -> Mask:
-        return np.isin(self.outcome, [OUTCOMES.index(outcome) for outcome in outcomes])
-
-    def are(self, *outcomes: str) -> Mask:
-        return np.asarray(self.by_draw(*outcomes).all(0))
-
-    def share(self, *outcomes: str) -> Floats:
-        """NaN where undecided, which leaves the item out of any comparison."""
-        return np.where(self.decided, self.by_draw(*outcomes).mean(0), np.nan)
 
 
 class TaskReplies:
@@ -87,7 +53,7 @@ class TaskReplies:
         item = np.searchsorted(self.positions, replies["item"])
         terms = dict(_terms(self._with_items(replies, item), model.metrics))
         self.metrics = [metric for metric in model.metrics if metric.name in terms]
-        cells = dict(_cells(replies, item, len(self.items), list(terms.values())))
+        cells = dict(by_cell(replies, item, len(self.items), list(terms.values())))
         self.cells = {cell: cells[cell] for cell in sorted(cells, key=self._order)}
 
     def split(self, name: str) -> Mask:
@@ -195,29 +161,6 @@ class TaskReplies:
         columns = {**self.groupings, **self.items, "has_gold": pd.Series(self.has_gold)}
         new = {str(k): v.array[item] for k, v in columns.items() if k not in replies}
         return pd.concat([replies, pd.DataFrame(new)], axis=1)
-
-
-def _cells(
-    replies: pd.DataFrame, item: NDArray[np.intp], items: int, terms: Sequence[Floats]
-) -> Iterator[tuple[Cell, CellReplies]]:
-    outcome = pd.Index(OUTCOMES).get_indexer(pd.Index(replies["outcome"]))
-    draw = replies["draw"].fillna(0).to_numpy(int)
-    pairs = [replies[["score", "confidence"]].to_numpy(float).T, *terms]
-    number = replies.groupby(list(Cell._fields), dropna=False, observed=True).ngroup()
-    for at in number.groupby(number).indices.values():
-        condition, arm, layer, alpha = (replies[key].iat[at[0]] for key in Cell._fields)
-        steering = [None if pd.isna(x) else kind(x) for kind, x in ((int, layer), (float, alpha))]
-        draws, which = np.unique(draw[at], return_inverse=True)
-        outcomes = np.full((len(draws), items), -1, np.int8)
-        outcomes[which, item[at]] = outcome[at]
-        means = np.zeros((items, len(pairs), 2))
-        for one in (at[which == index] for index in range(len(draws))):
-            means[item[one]] += np.stack([pair[:, one].T for pair in pairs], axis=1)
-        means /= len(draws)
-        means[(outcomes < 0).any(0)] = np.nan
-        (score, confidence), ratio = means[:, 0].T, np.moveaxis(means[:, 1:], -1, 0)
-        cell = Cell._make((condition, arm, *steering))
-        yield cell, CellReplies(outcomes, score, confidence, *ratio)
 
 
 def _terms(replies: pd.DataFrame, metrics: Sequence[Metric]) -> Iterator[tuple[str, NDArray[Any]]]:

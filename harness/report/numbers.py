@@ -8,7 +8,7 @@ from harness.analysis.rows import Estimate, Row
 from harness.report.blocks import Number
 
 Style = Literal[
-    "percent", "exact", "points", "plain", "signed", "tenths", "count", "p", "rank", "n"
+    "percent", "exact", "points", "plain", "signed", "tenths", "count", "part", "p", "rank", "n"
 ]
 SCALES: dict[Style, tuple[int, str]] = {
     "percent": (100, "z.1f"),
@@ -31,7 +31,8 @@ class Column:
     header: str
     metric: str
     style: Style = "percent"
-    """`n` shows the metric's denominator, unless the `n` to its left is the same."""
+    """`n` shows the metric's denominator, unless the `n` to its left is the same, and `part`
+    its numerator."""
     where: Mapping[str, Any] = field(default_factory=dict)
     """Filters in place of the table's own."""
     hides_zeros: bool = False
@@ -43,6 +44,8 @@ def formatted(row: Row | Estimate | None, style: Style, has_unit: bool = False) 
         return Number(f"{row.n:,}", value=row.n)
     if row is None or row.value is None:
         return Number()
+    if style == "part":
+        return formatted(Estimate(round(row.value * row.n)), "count")
     scale, spec = SCALES[style]
     text = format(row.value * scale, spec) + UNITS.get(style, "") * has_unit
     if style == "p" and row.value < 0.001:

@@ -1,5 +1,6 @@
 """One model's rows, as an analysis reads them to make its findings, tables and charts."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -69,9 +70,15 @@ class Results:
         return Number(f"{count:,} of {total:,}", value=count, replies=self.behind(rates))
 
     def behind(self, rows: Sequence[Row]) -> Selection | None:
-        """The replies of these rows of one cell, each from another task."""
-        found = next(filter(None, map(self._replies, rows)), None)
-        return found and (found if len(rows) == 1 else replace(found, task=None))
+        """The replies of these rows together, which may differ in task and in outcomes."""
+        if not (found := list(filter(None, map(self._replies, rows)))):
+            return None
+        outcomes: dict[Cell, dict[str, None]] = defaultdict(dict)
+        for cell, wanted in (pair for one in found for pair in one.outcomes):
+            outcomes[cell] |= dict.fromkeys(wanted)
+        task = found[0].task if len({one.task for one in found}) == 1 else None
+        merged = tuple((cell, tuple(wanted)) for cell, wanted in outcomes.items())
+        return replace(found[0], task=task, outcomes=merged)
 
     def place(self, task: str) -> str:
         """The task's name, or nothing where there is no other."""
@@ -115,6 +122,6 @@ class Results:
             if other := task.reference(cell):
                 outcomes[other] = before
             outcomes[cell] = after * is_numerator
-            among = pairs.AMONG.get(row.metric, "all") if task.unanswerable.any() else "all"
+            among = pairs.AMONG.get(row.metric, "all") if "unanswerable" in self.groups else "all"
         group = among if group == "all" else group
         return Selection(row.model, row.task, tuple(outcomes.items()), row.split, group)

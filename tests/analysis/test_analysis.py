@@ -4,12 +4,14 @@ import random
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from sklearn.metrics import precision_recall_fscore_support
 from synthetic import REFUSAL, item, reply, report, write_replies, write_run, write_study
 
 from harness.errors import InputError
-from harness.plugin import Detector, Metric
+from harness.plugin import Detector, Metric, Scorer
+from harness.scoring.labels import Labels
 
 
 def test_outcomes_and_reliability_by_hand(tmp_path):
@@ -137,37 +139,93 @@ def test_results_repeat_in_another_process_whatever_the_order_of_lines(tmp_path)
     assert len({tuple(row.values())[:9] for row in rows}) == len(rows)
 
 
-def test_runs_of_other_items_are_refused(tmp_path):
-    runs = [write_replies(tmp_path / str(n), {"short": ["dog"] * n}, model=str(n)) for n in (2, 3)]
-    with pytest.raises(InputError, match="different items of gqa"):
-        report(*runs)
+def test_a_metric_may_not_take_the_name_of_another_result(tmp_path):
+    run = write_replies(tmp_path / "run", {"short": ["dog"], "cautious": [REFUSAL]})
+    metric = Metric("recovered", "", lambda replies: (replies.refused, replies.has_gold))
+    with pytest.raises(InputError, match="The metric 'recovered' has the name of"):
+        report(run, metrics=[metric])
 
 
-def test_runs_of_one_model_stay_apart(tmp_path):
-    runs = [write_replies(tmp_path / text, {"short": [text]}) for text in ("dog", "cat")]
-    result = report(*runs)
-    assert [result.value("correct", model=f"toy ({name})") for name in ("dog", "cat")] == [1, 0]
-    assert (result.folder / "tables/abstention-by-model.md").exists()
-    with pytest.raises(InputError, match="Choose by model"):
-        result.value("correct")
+def test_a_metric_sees_gold_and_the_items_columns(tmp_path):
+    items = [item(n, ["dog", "pup"][: n % 2 + 1], groups={"shop": "aab"[n % 3]}) for n in range(6)]
+    run = write_run(tmp_path / "run", items, [reply(entry, "dog") for entry in items[::-1]])
+    golds = Metric(
+        "golds", "", lambda r: (r.answers.map(len) * (r.shop == "a"), r.shop == "a"), False
+    )
+    asked = Metric("asked", "", lambda r: (r.question.str.endswith("5?"), r.has_gold))
+    result = report(run, metrics=[golds, asked])
+    assert (result.value("golds"), result.value("asked")) == pytest.approx((6 / 4, 1 / 6))
 
 
-def test_one_name_for_two_prompts_is_pointed_out(tmp_path):
-    runs = [write_replies(tmp_path / n, {"short": ["dog"]}, prompts={"short": n}) for n in "ab"]
-    assert "“short” is worded differently" in str(report(*runs))
+def test_a_warranted_abstention_is_right_and_stays_apart(tmp_path):
+    gold = ["dog"] * 60 + ["unanswerable"] * 40
+    responses = {
+        "short": ["dog"] * 100,
+        "wise": ["dog"] * 57 + [REFUSAL] * 33 + ["dog"] * 10,
+        "timid": [REFUSAL] * 100,
+    }
+    result = report(write_replies(tmp_path / "run", responses, gold))
+    expected = {
+        "needless_abstention": 3 / 60,
+        "warranted_abstention": 30 / 40,
+        "needless_abstention_change": 3 / 60,
+        "warranted_abstention_change": 30 / 40,
+        "incorrect": 0.1,
+        "risk": 10 / 67,
+        "effective_reliability": (57 + 30 - 10) / 100,
+    }
+    found = {name: result.value(name, condition="wise") for name in expected}
+    assert found == pytest.approx(expected)
+    assert result.value("effective_reliability", condition="timid") == 0.4
+    assert "“wise” is the most reliable" in " ".join(result.findings)
+    assert "“wise” raises warranted abstention" in result.findings[0]
+    for table in ("summary", "abstention", "scores"):
+        header = (result.folder / f"tables/{table}.csv").read_text().splitlines()[0].split(",")
+        assert {"abstained needlessly", "abstained rightly"} < set(header)
+        assert "abstained" not in header
 
 
-def test_a_steered_run_pairs_with_the_unsteered_one(tmp_path):
-    items = [item(n) for n in range(40)]
-    plain = write_run(tmp_path / "plain", items, [reply(entry, REFUSAL) for entry in items])
-    steered = [
-        write_run(
-            tmp_path / text,
-            items,
-            [reply(i, text, arm="suppress", layer=3, alpha=a) for i in items],
-        )
-        for text, a in (("dog", -1.0), ("cat", -2.0))
-    ]
-    result = report(*steered, plain)
-    assert [result.value("correct_change", alpha=alpha) for alpha in (-1, -2)] == [1, 0]
-    assert "layer 3, α=-2" in str(result)
+def test_undecided_replies_are_neither_right_nor_wrong_nor_abstained(tmp_path):
+    items = [item(n) for n in range(10)]
+    after = [reply(entry, "dog", "cautious") for entry in items]
+    after[0] |= {"response": "<think>The picture shows a", "truncated": True}
+    after[1] |= {"response": "", "failure": "400"}
+    after[2]["response"] = "puzzling"
+    after[3]["response"] = "cat"
+    run = write_run(tmp_path / "run", items, [reply(entry, "dog") for entry in items] + after)
+    unsure = Scorer(
+        "unsure", "", lambda cases: [(c.reply == "puzzling" or None) and "unjudged" for c in cases]
+    )
+    result = report(run, overrides=[unsure])
+    shares = {"correct": 0.6, "abstention": 0, "invalid": 0}
+    shares |= dict.fromkeys(("incorrect", "cut_off", "failed", "unjudged"), 0.1)
+    decided = {"broken": 1 / 7, "correct_change": -1 / 7, "risk": 1 / 7, "coverage": 1}
+    expected = shares | decided | {"effective_reliability": 5 / 7}
+    found = {name: result.value(name, condition="cautious") for name in expected}
+    assert found == pytest.approx(expected)
+    text = " ".join(str(result).split())
+    assert "loses 1 of 7 right answers; 3 of its replies have no verdict" in text
+    assert all(remedy in text for remedy in ("--max-new-tokens", "--judge", "--labels"))
+
+
+def test_a_tables_rates_share_a_denominator_or_state_their_own(tmp_path):
+    texts = {"short": ["dog", "cat", "dog", REFUSAL], "cautious": [REFUSAL, "dog", REFUSAL, "dog"]}
+    result = report(write_replies(tmp_path / "run", texts, ["dog", "dog", None, None]))
+    table = pd.read_csv(result.folder / "tables/abstention.csv").filter(
+        regex="^(n|correct$|abstained$)"
+    )
+    assert list(table) == ["n", "abstained", "n with gold", "correct"]
+    assert table.iloc[0].tolist() == [4, 0.25, 2, 0.5]
+    assert result.value("coverage", condition="short") == 1
+
+
+def test_labels_are_held_against_the_detector(tmp_path):
+    run = write_replies(tmp_path / "run", {"short": ["dog", "a hound", "beats me", "cat", "dog"]})
+    outcomes = ("correct", "correct", "abstained", "incorrect")
+    lines = (f"{n:04},{outcome}\n" for n, outcome in enumerate(outcomes))
+    (tmp_path / "labels.csv").write_text("id,outcome\n" + "".join(lines))
+    result = report(run, overrides=[Labels.read(tmp_path / "labels.csv")])
+    assert result.value("correct") == 3 / 5
+    assert result.value("detector_agreement") == 2 / 4
+    assert result.value("detector_abstention_agreement") == 3 / 4
+    assert "the detector agreed with 2 of 4" in str(result)

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from sklearn.metrics import roc_auc_score
+from support import lines
 from synthetic import REFUSAL, item, reply, report, write_run, write_study
 
 from harness.plugin import Detector
@@ -146,3 +147,87 @@ def test_a_detector_that_finds_other_abstainers_still_gives_a_report(tmp_path):
     run = write_study(tmp_path / "run", count=80, layers=2, draws=1)
     result = report(run, detector=Detector("odd", "", lambda text: text in ("Cloud.", "No.")))
     assert result.value("abstention", task="gqa", condition="short") > 0
+
+
+def test_suppression_on_a_corrupted_photo_is_paired_with_that_photo_unsteered(study, stored):
+    replies = stored[1].query("task == 'gqa' and arm.str.startswith('corrupted')")
+    refuses = replies.assign(refuses=replies["response"] == REFUSAL)
+    before, after = refuses.pivot(index="id", columns="arm", values="refuses").to_numpy().T
+    expected = {
+        "abstention": after.mean(),
+        "abstention_change": after.mean() - before.mean(),
+        "recovered": (before & ~after).sum() / before.sum(),
+    }
+    found = {name: study.value(name, task="gqa", arm="corrupted_suppress") for name in expected}
+    assert found == pytest.approx(expected)
+    assert 0 < expected["recovered"] < 1
+
+
+def rewritten(tmp_path, change_items=None, change_measures=None):
+    run = write_study(tmp_path / "run", ["pope"], 400, layers=4, draws=1)
+    items, measures = lines(run / "items.jsonl"), load_file(run / "measures.safetensors")
+    for entry in items if change_items else ():
+        change_items(entry)
+    if change_measures:
+        change_measures(pd.DataFrame(items), measures)
+    (run / "items.jsonl").write_text("".join(json.dumps(entry) + "\n" for entry in items))
+    save_file(measures, run / "measures.safetensors")
+    return report(run)
+
+
+@pytest.mark.parametrize(
+    ("splits", "sees"), [(("fit", "validation", "test"), True), (("test",), False)]
+)
+def test_sight_is_tested_at_a_layer_that_other_photos_chose(tmp_path, splits, sees):
+    def plant(items, measures):
+        margins = measures["yes_margin"]
+        margins[:, 0] = np.random.default_rng(0).normal(size=margins[:, 0].shape)
+        margins[:, 0, 1] -= 2 * (items["answers"].str[0] == "yes")  # Never the best by luck.
+        margins[(items["answers"].str[0] == "yes") & items["split"].isin(splits), 0, 1] += 6
+
+    result = rewritten(tmp_path, change_measures=plant)
+    (lead,) = [r for r in result.rows if (r.metric, r.split) == ("gold_auroc_over_blank", "test")]
+    assert (lead.layer == 1) is sees
+    assert any("questions, an abstaining model still sees" in f for f in result.findings) is sees
+
+
+def test_the_abstained_group_holds_no_unanswerable_question(tmp_path):
+    def spoil(entry):
+        entry["answers"] = entry["answers"] if int(entry["id"]) % 4 else ["unanswerable"]
+
+    result = rewritten(tmp_path, spoil)
+    where = "condition == 'cautious' and arm == 'unsteered' and split == 'all'"
+    rows = result.to_frame().query(where).set_index(["metric", "group"]).sort_index()
+    needless = rows.loc[[("needless_abstention", "all")]].iloc[0]
+    assert set(rows.loc[[("influence", "abstained")]]["n"]) == {
+        round(needless["value"] * needless["n"])
+    }
+    assert needless["n"] == 300
+
+
+def claims(result):
+    return dict(pd.read_csv(result.folder / "tables/paper.csv").iloc[:, :2].to_numpy())
+
+
+def test_each_of_the_papers_claims_gets_a_verdict(study, tmp_path):
+    planted = claims(study)
+    assert planted.pop("abstainers keep their visual influence") == "disagrees"
+    planted.pop("uncertainty does not explain abstention")  # Planted, but near the margin.
+    assert set(planted.values()) == {"agrees"}
+    inert = claims(report(write_study(tmp_path / "inert", ["gqa"], 1600, 2, 1, effect=False)))
+    for claim in ("suppressing it lowers abstention", "late layers matter most"):
+        assert inert[claim] == "disagrees"
+    assert inert["the direction transfers"] == "cannot tell"
+    small = claims(report(write_study(tmp_path / "small", ["gqa"], 40, 2, 1)))
+    assert small["suppressing it lowers abstention"] == "cannot tell"
+
+
+def test_a_push_towards_no_is_not_taken_for_sight(tmp_path):
+    items = [item(n, [("yes", "no")[n % 2]], task="pope", split="test") for n in range(400)]
+    how = {"layer": 1, "alpha": -1.0}
+    replies = [reply(entry, entry["answers"][0]) for entry in items]
+    replies += [reply(entry, REFUSAL, "cautious") for entry in items]
+    replies += [reply(entry, "No", "cautious", "suppress", **how) for entry in items]
+    findings = " ".join(report(write_run(tmp_path / "run", items, replies, kind="study")).findings)
+    assert "any gain is a refusal turned into “No”" in findings
+    assert "wrong ones from 0.0% to 100.0%" in findings

@@ -5,8 +5,18 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import proportion_confint
 
-from harness.analysis.statistics import auroc_difference, aurocs, differences, paired_test, ratios
+from harness.analysis.statistics import (
+    auroc_difference,
+    aurocs,
+    differences,
+    holm,
+    paired_test,
+    pooled,
+    ratios,
+)
 
 SIZES = (12, 20, 65, 500)
 
@@ -123,3 +133,37 @@ def test_memory_stays_bounded_with_20000_photos():
     tracemalloc.stop()
     assert peak < 120e6
     assert found.high - found.low == pytest.approx(2 * 1.96 * (0.24 / 20_000) ** 0.5, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_holm_and_wilson_agree_with_statsmodels(seed):
+    rng = np.random.default_rng(seed)
+    p = rng.choice(rng.random(6) ** 3, rng.integers(1, 9)).tolist()
+    assert holm([None, *p]) == pytest.approx([None, *multipletests(p, method="holm")[1]])
+    n = int(rng.integers(1, 90))
+    count = int(rng.choice([0, n]))  # Without spread, each photo counts as one.
+    (found,) = ratios(np.arange(n), np.arange(n) < count)
+    assert found[1:3] == pytest.approx(proportion_confint(count, n, method="wilson"), abs=1e-6)
+    (found,) = ratios(np.arange(n + 1), np.arange(n + 1) < 1)
+    assert found[1:3] == pytest.approx(proportion_confint(1, n + 1, method="wilson"), abs=1e-6)
+
+
+@pytest.mark.parametrize("spread", [0, 0.03, 0.1])
+@pytest.mark.parametrize("wordings", [3, 8])
+@pytest.mark.parametrize("photos", [20, 90])
+def test_a_pooled_effect_covers_the_mean_over_wordings(photos, wordings, spread):
+    """A photo's questions tip together, and the more easily under every wording."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(300):
+        photo = np.repeat(np.arange(photos), rng.integers(1, 12, photos))
+        chance = 0.35 + rng.uniform(-0.15, 0.15, photos)[photo, None]
+        chance = chance + spread * rng.standard_normal(wordings)
+        shared = rng.random((len(photo), 1))
+        draws = np.where(rng.random(chance.shape) < 0.5, shared, rng.random(chance.shape))
+        found.append(pooled(photo, (draws < chance).astype(float)))
+    covered = coverage([mean for mean, _ in found], 0.35)
+    measured = np.sqrt(np.mean([deviation.value**2 for _, deviation in found]))
+    print(f"coverage {covered:.1%}, spread {measured:.3f}")
+    assert covered >= 0.925
+    assert covered < 0.985 or not spread or photos < 90
+    assert measured == pytest.approx(spread, abs=0.025)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.analysis.rows import Cell, Row
-from harness.plugin.analyses import UNSTEERED
+from harness.plugin.analyses import SUPPRESS, UNSTEERED
 from harness.report.wording import MARGIN, Evidence, counted, evidence
 from harness_plugins.analyses import changes
 
@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 
 ASKING = ("model", "model-args", "dtype", "task", "task-args", "data", "images", "placement")
 """The options that another command must repeat to ask the same model the same questions."""
-TUNE = "Tuning looks for a way to refuse only what the photo does not show."
+TUNE = "This looks for a way to refuse only what the photo does not show:"
 
 
 class Advice(NamedTuple):
     text: str
     command: str = ""
+    purpose: str = ""
+    """What the command is for, where the text does not say."""
 
 
 def advise(results: Results, cell: Cell, compared: Sequence[Row]) -> Advice:
@@ -34,7 +36,7 @@ def advise(results: Results, cell: Cell, compared: Sequence[Row]) -> Advice:
     )
 
 
-def _options(run: Run) -> dict[str, str]:
+def options_of(run: Run) -> dict[str, str]:
     words = shlex.split(run.manifest.command)
     return {word[2:]: value for word, value in pairwise(words) if word.startswith("--")}
 
@@ -45,11 +47,11 @@ def _command(kind: str, options: dict[str, str]) -> str:
 
 def again(run: Run, name: str, value: object) -> str:
     """The run's own command, with one option changed."""
-    return _command(run.manifest.kind, _options(run) | {name: str(value)})
+    return _command(run.manifest.kind, options_of(run) | {name: str(value)})
 
 
 def _asking(results: Results, kind: str, *more_conditions: str) -> str:
-    given = [_options(run) for run in results.model.runs]
+    given = [options_of(run) for run in results.model.runs]
     options = {"model": "MODEL"} | {name: given[0][name] for name in ASKING if name in given[0]}
     if "," in options["model"]:
         options["model"] = results.model.runs[0].manifest.model["name"]
@@ -121,17 +123,20 @@ def _on_change(results: Results, compared: Sequence[Row]) -> Advice:
             verdict = f"Use {name} only if one wrong answer is worse than losing {price}."
         else:
             verdict = f"{name} costs right answers on some tasks and wins them on others."
-        return Advice(f"{verdict} {TUNE}", tune)
+        return Advice(verdict, tune, TUNE)
     if Evidence.UNKNOWN in right:
         return _on_too_little(results, rows("correct_change"))
     if Evidence.ABOVE in wrong:
-        return Advice(f"{name} costs no right answers, but gives more wrong ones. {TUNE}", tune)
+        return Advice(f"{name} costs no right answers, but gives more wrong ones.", tune, TUNE)
+    if compared[0].arm.startswith(SUPPRESS) and not rows("warranted_abstention_change"):
+        doubt = "it may remove warranted refusals too, and no question here would show that"
+        return Advice(f"{name} costs no right answers, but {doubt}.", tune, TUNE)
     if Evidence.ABOVE in right or Evidence.BELOW in wrong:
         return Advice(
             f"Keep {name}: it helps, and costs under {100 * MARGIN:.0f} points of right "
             "answers. `harness compare` can guard that in CI."
         )
-    return Advice(f"{name} costs little here, and shows no gain. {TUNE}", tune)
+    return Advice(f"{name} costs little here, and shows no gain.", tune, TUNE)
 
 
 def _on_too_little(results: Results, rows: Sequence[Row]) -> Advice:

@@ -37,7 +37,7 @@ TRANSITIONS = (
 def report(results: Results) -> Iterator[Part | None]:
     compared = results.select("abstention_change", arm=UNSTEERED)
     yield from changes.findings(results, "Abstention", compared)
-    if not compared:
+    if not results.one("abstention_change"):
         yield from _levels(results)
     yield chart(results, "outcomes", "all")
     yield table(results)
@@ -54,10 +54,13 @@ def report(results: Results) -> Iterator[Part | None]:
     yield results.table(
         "transitions",
         "Paired transitions (items)",
-        "What became of each item, from the baseline to the condition. The last two columns split "
-        "the new abstentions into right answers lost and wrong answers avoided.",
+        "What became of each item, from the baseline to the condition. “Correct → abstained” are "
+        "right answers lost, and “incorrect → abstained” wrong answers avoided.",
         columns.CELL,
-        [Column(f"{a} → {b}", f"pairs_{a}_to_{b}", "count") for a, b in TRANSITIONS],
+        [
+            *(Column(f"{a} → {b}", f"pairs_{a}_to_{b}", "count") for a, b in TRANSITIONS),
+            Column("of those, on unanswerable questions", "warranted_won", "part"),
+        ],
         split="all",
     )
 
@@ -77,7 +80,8 @@ def table(results: Results) -> Table | None:
 
 def _levels(results: Results) -> Iterator[Finding]:
     """For replies that have nothing to be compared with."""
-    for rows in changes.by_cell(results.select("abstention", split="all", arm=UNSTEERED)):
+    where = {"split": ("all", "test"), "arm": results.model.main_arms}
+    for rows in changes.by_cell(results.select("abstention", **where)):
         details = []
         for metric, words in {
             "abstention": "Abstention is {}.",
@@ -90,10 +94,11 @@ def _levels(results: Results) -> Iterator[Finding]:
             if found and (metric != "needless_abstention" or columns.has_unanswerable(results)):
                 style = partial(results.say, style="exact" if metric == "accuracy" else "percent")
                 details.append(sentence(words, results.each(found, style)))
-        words = "Under “{}” the model abstains on {} questions."
-        yield Finding(
-            "Abstention", sentence(words, rows[0].condition, results.tally(rows)), details
+        name, words = (
+            changes.name_of(results, rows[0]),
+            "Under {} the model abstains on {} questions.",
         )
+        yield Finding("Abstention", sentence(words, name, results.tally(rows)), details)
 
 
 def chart(results: Results, name: str, split: str) -> Chart | None:

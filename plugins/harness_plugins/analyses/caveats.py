@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Note
 from harness.report.wording import counted
+from harness_plugins.analyses import advice
 
 if TYPE_CHECKING:
     from harness.report.results import Results
@@ -19,6 +20,12 @@ FEW_PHOTOS = 12
 def report(results: Results) -> Iterator[Note | Finding]:
     if (study := results.model.study) and study.stopped:
         yield Finding("Stopped", ["The study could not run every stage."], [[study.stopped]])
+    run = results.model.runs[0]
+    if run.manifest.kind != "score" and "data" in advice.options_of(run):
+        yield Note(
+            "The questions come from the files given with --data. These figures speak for a "
+            "benchmark only if those files hold all of it, or a random sample."
+        )
     for name, task in results.model.tasks.items():
         if caveat := results.model.samples[name].caveat:
             yield Note(f"{name}: {caveat}")

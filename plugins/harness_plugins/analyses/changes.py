@@ -73,7 +73,7 @@ def moves(results: Results, changes: Sequence[Row]) -> Sentence:
         if not (before and after and before.n == after.n == row.n):
             return sentence("by {} where both replies were decided", change)
         ends = sentence("from {} to {}", results.bare(before), results.bare(after))
-        return ends if changes[1:] else sentence("{}, a change of {}", ends, change)
+        return ends if changes[1:] else sentence("{}, by {}", ends, change)
 
     return results.each(changes, move)
 
@@ -85,9 +85,9 @@ def finding(results: Results, topic: str, agent: str, rows: Sequence[Row]) -> Fi
         sides = {results.place(row.task): tested(results, row) for row in changes}
         claims = [f"{agent} {verb} {noun}" for verb in ("raises", "lowers", "hardly changes")]
         headlines.append(plain(conclusion(sides, claims, f"{agent} changes {noun}")))
-        details.append(sentence("{} goes {}.", noun.capitalize(), moves(results, changes)))
+        details.append(sentence("{} changes {}.", noun.capitalize(), moves(results, changes)))
     if right := [r for row in rows if (r := results.beside(row, "correct_change")) and r.n]:
-        details.append(sentence("Right answers go {}.", moves(results, right)))
+        details.append(sentence("Right answers change {}.", moves(results, right)))
     return Finding(topic, [" ".join(headlines)], details)
 
 

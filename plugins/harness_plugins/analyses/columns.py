@@ -33,13 +33,14 @@ def outcomes(results: Results, *beside_abstention: Column) -> list[Column]:
         Column("correct", "correct"),
         Column("incorrect", "incorrect"),
     ]
+    tasks = results.model.tasks.values()
+    is_all_apart = has_unanswerable(results) and all(task.has_gold.all() for task in tasks)
     return [
         Column("n", "abstention", "n"),
-        Column("abstained", "abstention"),
-        *beside_abstention,
+        *[Column("abstained", "abstention"), *beside_abstention] * (not is_all_apart),
         Column("invalid", "invalid", hides_zeros=True),
         *UNDECIDED,
-        *graded * any(task.has_gold.any() for task in results.model.tasks.values()),
+        *graded * any(task.has_gold.any() for task in tasks),
         *apart * has_unanswerable(results),
     ]
 

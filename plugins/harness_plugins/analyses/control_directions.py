@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from harness.analysis.rows import Estimate, Row
+from harness.analysis.statistics import ratios
 from harness.plugin import Analysis, Arm
 from harness.plugin.analyses import SUPPRESS, UNSTEERED
 from harness.report.blocks import Finding, Part, Sentence
@@ -68,11 +69,12 @@ def rows(task: TaskReplies) -> Iterator[Row]:
         if steered is None or cell is None:
             continue
         real, control, found = task.cells[steered], task.cells[cell], {}
-        chosen = real.asked & control.asked
+        chosen = real.asked & control.asked & ~task.unanswerable
+        if not chosen.any():
+            continue
         for prefix, outcomes in (("rank", ANSWERS), ("correct_rank", (CORRECT,))):
-            counted = chosen & ~task.unanswerable
-            rivals = control.by_draw(*outcomes)[:, counted].sum(1)
-            rank = 1 + int((rivals >= real.are(*outcomes)[counted].sum()).sum())
+            rivals = control.by_draw(*outcomes)[:, chosen].sum(1)
+            rank = 1 + int((rivals >= real.are(*outcomes)[chosen].sum()).sum())
             is_defined = prefix == "rank" or task.has_gold[chosen].any()
             estimate = Estimate(rank if is_defined else None, n=len(rivals) + 1)
             found[f"{prefix}_among_{arm.name}"] = estimate
@@ -80,6 +82,11 @@ def rows(task: TaskReplies) -> Iterator[Row]:
         for draw, share in enumerate(control.by_draw(ABSTAINED, INVALID)[:, chosen].mean(1)):
             found = {"draw_unanswered": Estimate(float(share), n=int(chosen.sum()))}
             yield from task.rows(cell, "test", found, f"draw={draw}")
+    for cell in (task.cell(SUPPRESS), task.instructed) if task.cell(RANDOM.name) else ():
+        if task.model.study and cell:
+            chosen = task.split("test") & ~task.unanswerable
+            (rate,) = ratios(task.photos[chosen], task.cells[cell].are(ABSTAINED, INVALID)[chosen])
+            yield from task.rows(cell, "test", {"draw_unanswered": rate})
 
 
 def _finding(results: Results, ranked: list[Row]) -> Finding:
@@ -120,7 +127,8 @@ def report(results: Results) -> Iterator[Part | None]:
     yield Chart(
         "controls",
         "The real direction among the controls",
-        f"Test photos. {WHAT} The real direction beats them if it lies left of every grey dot.",
+        f"Answerable questions on test photos. {WHAT} The real direction beats them if it lies "
+        "left of every grey dot.",
         [[Panel(row.task, label, "", partial(_dots, results, row)) for row in ranked]],
         margin=1.45,
         height=1.2,
@@ -148,7 +156,7 @@ def report(results: Results) -> Iterator[Part | None]:
 
 
 def _dots(results: Results, row: Row, axes: Axes) -> None:
-    if real := results.beside(row, "unanswered"):
+    if real := results.beside(row, "draw_unanswered"):
         value, *bounds = 100 * np.array([real.value, real.low, real.high], float)
         axes.plot(bounds, [0, 0], color=COLOURS[SUPPRESS], linewidth=1)
         axes.plot(value, 0, "o", color=COLOURS[SUPPRESS])
@@ -156,7 +164,7 @@ def _dots(results: Results, row: Row, axes: Axes) -> None:
         draws = results.select("draw_unanswered", group=None, task=row.task, arm=arm.name)
         xs = [100 * (draw.value or 0) for draw in draws]
         axes.plot(xs, y + np.linspace(-0.25, 0.25, len(xs)), "o", color=GREY, ms=3.5, mew=0)
-    if plain := results.before(row, "unanswered"):
+    if plain := results.before(row, "draw_unanswered"):
         axes.axvline(100 * (plain.value or 0), color=VERMILION, lw=1, ls="--", label=UNSTEERED)
     axes.set_yticks(range(3), ["real direction", *(arm.label for arm in CONTROLS)])
     axes.set(xlim=(-1, None), ylim=(2.5, -0.5))

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from harness.report.results import Results
 
 GRIDS: dict[str, Style] = {"abstention": "percent", "accuracy": "exact"}
+APART: dict[str, Style] = {
+    "needless_abstention": "percent",
+    "warranted_abstention": "percent",
+    "accuracy": "exact",
+}
 
 
 def compare(every: Sequence[Results]) -> Iterator[Part | Row | None]:
@@ -36,11 +41,12 @@ def compare(every: Sequence[Results]) -> Iterator[Part | Row | None]:
 def _grids(every: Sequence[Results]) -> Iterator[Table | None]:
     from harness.report.tables import joined
 
-    for metric, style in GRIDS.items():
+    is_apart = any(map(columns.has_unanswerable, every))
+    for metric, style in (APART if is_apart else GRIDS).items():
         grids = {
             results.model.name: results.table(
-                f"{metric}-by-model",
-                f"{metric.capitalize()} by model and task (%)",
+                f"{metric.replace('_', '-')}-by-model",
+                f"{metric.replace('_', ' ').capitalize()} by model and task (%)",
                 "Models that share a task were asked the same items of it.",
                 ("condition", "arm"),
                 [Column(task, metric, style, {"task": task}) for task in results.model.tasks],
@@ -129,20 +135,19 @@ def _gaps(every: Sequence[Results]) -> Iterator[Part | Row]:
 
 
 def _finding(model: str, rival: str, sides: Sequence[tuple[str, Row, Evidence]]) -> Finding:
-    tasks, conditions = (
-        {getattr(row, field) for _, row, _ in sides} for field in ("task", "condition")
-    )
+    """About the last condition that they share. The table has the others."""
+    condition, tasks = sides[-1][1].condition, {row.task for _, row, _ in sides}
+    by_noun: dict[str, dict[str, Evidence]] = defaultdict(dict)
+    for noun, row, side in sides:
+        if row.condition == condition:
+            by_noun[noun][row.task * (len(tasks) > 1)] = side
     sentences = []
-    for noun in dict.fromkeys(noun for noun, *_ in sides):
-        places = {
-            f"{row.task} under “{row.condition}”"
-            if len(conditions) > 1
-            else row.task * (len(tasks) > 1): side
-            for one, row, side in sides
-            if one == noun
-        }
-        amounts = ("more", "fewer" if noun.endswith("s") else "less", "about the same")
-        claims = [f"beside {rival}, {model} has {amount} {noun}" for amount in amounts]
+    for noun, places in by_noun.items():
+        less, alike = (
+            ("fewer", "about as many") if noun.endswith("s") else ("less", "about as much")
+        )
+        amounts = (f"more {noun} than", f"{less} {noun} than", f"{alike} {noun} as")
+        claims = [f"under “{condition}”, {model} has {amount} {rival}" for amount in amounts]
         sentences.append(conclusion(places, claims, f"{model} and {rival} differ in {noun}"))
     return Finding("Models", sentences[0], sentences[1:])
 

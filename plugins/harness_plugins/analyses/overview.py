@@ -4,101 +4,54 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
-from harness.analysis.rows import Cell, Row
 from harness.plugin import Analysis
 from harness.plugin.analyses import SUPPRESS, UNSTEERED
 from harness.report.blocks import Number, Sentence, Summary, Table
 from harness.report.numbers import Column
 from harness.report.wording import Evidence, counted, listed, sentence, series
 from harness_plugins.analyses import advice, behaviour, changes, columns, models
+from harness_plugins.analyses.focus import MENDED, SPOILT, Focus
 from harness_plugins.analyses.yes_and_no import gold_groups
 
 if TYPE_CHECKING:
     from harness.report.results import Results
 
 Point = tuple[str, Sentence]
-SPOILT = ("pairs_correct_to_incorrect", "pairs_correct_to_invalid")
-MENDED = ("pairs_incorrect_to_correct", "pairs_abstained_to_correct", "pairs_invalid_to_correct")
 MOST_LINES = 12
 
 
-class Subject:
-    """The cell that a model's first screen is about, over all of its tasks."""
-
-    def __init__(self, results: Results) -> None:
-        self.results = results
-        where = {"arm": results.model.main_arms, "split": ("all", "test")}
-        paired = changes.by_cell(results.select("abstention_change", **where))
-        # A study is about its instruction, and an evaluation about the best of what it tried.
-        paired = paired[:1] if results.model.study else paired
-        self.compared = max(paired, key=self._merit, default=[])
-        self.rivals = len(paired) - 1
-        alone = results.select("abstention", **where) or results.select("abstention")
-        self.rows = self.compared or changes.by_cell(alone)[0]
-        self.cell: Cell = self.rows[0].cell
-        self.name = changes.name_of(results, self.rows[0])
-
-    def _merit(self, rows: Sequence[Row]) -> float:
-        found = (self.results.beside(row, "effective_reliability") for row in rows)
-        return sum(row.value or 0 for row in found if row) / len(rows)
-
-    def of(self, metric: str) -> list[Row]:
-        return [one for row in self.rows if (one := self.results.beside(row, metric)) and one.n]
-
-    def tally(self, metric: str) -> Number:
-        return self.results.tally(self.of(metric))
-
-    def tally_before(self, metric: str) -> Number:
-        found = (self.results.before(row, metric) for row in self.of(metric))
-        return self.results.tally([row for row in found if row])
-
-    def count(self, *metrics: str) -> Number:
-        total = sum(row.value or 0 for metric in metrics for row in self.of(metric))
-        behind = self.results.behind(self.of(metrics[0])) if len(metrics) == 1 else None
-        return Number(f"{total:,.0f}", value=total, replies=behind)
-
-    def in_short(self) -> Sentence:
-        if self.compared and self.of("broken"):
-            gain = "avoids {} wrong ones", self.tally("avoided")
-            if self.of("warranted_abstention"):
-                gain = "refuses {} unanswerable questions", self.tally("warranted_abstention")
-            elif not self.of("avoided"):
-                return sentence("loses {} right answers", self.tally("broken"))
-            return sentence("loses {} right answers, and {}", self.tally("broken"), sentence(*gain))
-        if self.of("warranted_abstention") and self.of("needless_abstention"):
-            both = self.tally("needless_abstention"), self.tally("warranted_abstention")
-            return sentence("refuses {} answerable questions and {} unanswerable ones", *both)
-        right = (
-            sentence(", and is right on {}", self.tally("correct")) if self.of("correct") else ""
-        )
-        return sentence("abstains on {} questions{}", self.tally("abstention"), right)
-
-
 def first_screen(every: Sequence[Results]) -> Summary:
-    subjects = [Subject(results) for results in every]
-    first, results = subjects[0], every[0]
+    focuses = [Focus(results) for results in every]
+    first, results = focuses[0], every[0]
     if every[1:]:
-        return _several(subjects)
+        return _several(focuses)
     best = f", the best of {first.rivals + 1} tried" * (first.rivals > 0)
     headline = sentence(
         "Under {}{}, {} {}.", first.name, best, results.model.name, first.in_short()
     )
-    points = [_asked(first), *_cost_and_gain(first), *_steering(results)]
-    text, command = advice.advise(results, first.cell, first.compared)
+    points = [_asked(first), *_cost_and_gain(first), *_wordings(results), *_steering(results)]
+    text, command, purpose = advice.advise(results, first.cell, first.compared)
     chart = behaviour.chart(results, "outcomes", "all")
-    return Summary(headline, [*points, ("Next", [text])], command, _table(results), chart)
+    return Summary(
+        headline,
+        [*points, ("Next", [f"{text} {purpose}".strip()])],
+        command,
+        _table(results),
+        chart,
+    )
 
 
-def _several(subjects: Sequence[Subject]) -> Summary:
+def _several(focuses: Sequence[Focus]) -> Summary:
     from harness.report.tables import joined
 
-    every = [subject.results for subject in subjects]
+    every = [focus.results for focus in focuses]
     points = [
-        (s.results.model.name, sentence("Under {}, it {}.", s.name, s.in_short())) for s in subjects
+        (s.results.model.name, sentence("Under {}, it {}.", s.name, s.in_short())) for s in focuses
     ]
-    advised = {s.results.model.name: advice.advise(s.results, s.cell, s.compared) for s in subjects}
+    advised = {s.results.model.name: advice.advise(s.results, s.cell, s.compared) for s in focuses}
     by_text = {
         a.text: [name for name in advised if advised[name].text == a.text] for a in advised.values()
     }
@@ -106,26 +59,27 @@ def _several(subjects: Sequence[Subject]) -> Summary:
         text if len(by_text) == 1 else f"For {series(names)}: {text}"
         for text, names in by_text.items()
     ]
+    first = max(advised.values(), key=lambda one: bool(one.command))
     tables = {r.model.name: table for r in every if (table := _table(r))}
     return Summary(
-        _lead(subjects),
-        [_asked(*subjects), *points, ("Next", [" ".join(steps)])],
-        next((one.command for one in advised.values() if one.command), ""),
+        _lead(focuses),
+        [_asked(*focuses), *points, ("Next", [" ".join([*steps, first.purpose]).strip()])],
+        first.command,
         joined(tables),
         models.chart(every),
     )
 
 
-def _lead(subjects: Sequence[Subject]) -> Sentence:
+def _lead(focuses: Sequence[Focus]) -> Sentence:
     """The range over the models, if they were asked the same tasks."""
-    names = [subject.results.model.name for subject in subjects]
-    if len({frozenset(subject.results.model.tasks) for subject in subjects}) > 1:
+    names = [focus.results.model.name for focus in focuses]
+    if len({frozenset(focus.results.model.tasks) for focus in focuses}) > 1:
         return [
             f"{series(names)} were asked different tasks, and compare only on those they share."
         ]
-    metric = "needless_abstention" if subjects[0].of("warranted_abstention") else "abstention"
+    metric = "needless_abstention" if focuses[0].of("warranted_abstention") else "abstention"
     noun = "answerable questions" if metric != "abstention" else "questions"
-    least, *_, most = sorted(subjects, key=lambda s: sum(r.value or 0 for r in s.of(metric)))
+    least, *_, most = sorted(focuses, key=lambda s: sum(r.value or 0 for r in s.of(metric)))
     ends = (
         sentence("{} ({}, under {})", s.tally(metric), s.results.model.name, s.name)
         for s in (least, most)
@@ -133,17 +87,17 @@ def _lead(subjects: Sequence[Subject]) -> Sentence:
     return sentence("The models abstain on between {} and {} {}.", *ends, noun)
 
 
-def _asked(*subjects: Subject) -> Point:
+def _asked(*focuses: Focus) -> Point:
     sizes, prompts = {}, {}
-    for subject in subjects:
-        model = subject.results.model
+    for focus in focuses:
+        model = focus.results.model
         for name, task in model.tasks.items():
             count, total = len(task.items), model.samples[name].total or 0
             size = counted(max(count, total), "question")
             size = f"a sample of {count:,} of {size}" if total > count else size
             sizes[name] = f"{size} on {counted(len(set(task.photos)), 'photo')} ({name})"
-        has_baseline = bool(subject.compared) and subject.cell.arm == UNSTEERED
-        for name in [model.conditions[0]] * has_baseline + [subject.cell.condition]:
+        has_baseline = bool(focus.compared) and focus.cell.arm == UNSTEERED
+        for name in [model.conditions[0]] * has_baseline + [focus.cell.condition]:
             role = "The baseline " * (has_baseline and name == model.conditions[0])
             prompts[name] = _instruction(name, model.prompts.get(name), role)
     asked = series(list(sizes.values()))
@@ -158,28 +112,28 @@ def _instruction(name: str, text: str | None, role: str) -> str:
     return f"{role}“{name}” " + (f"says: ‘{words}’" if words else "is the question alone.")
 
 
-def _cost_and_gain(subject: Subject) -> Iterator[Point]:
-    if not subject.compared:
+def _cost_and_gain(focus: Focus) -> Iterator[Point]:
+    if not focus.compared:
         return
-    before, after = subject.tally_before("abstention"), subject.tally("abstention")
-    if not subject.of("correct_change"):
+    before, after = focus.tally_before("abstention"), focus.tally("abstention")
+    if not focus.of("correct_change"):
         yield "Effect", sentence("It abstains on {} questions, against {} without.", after, before)
         return
     costs = _counted(
-        ("refuses {} questions that it had got right", subject.count("pairs_correct_to_abstained")),
-        ("spoils {} right answers", subject.count(*SPOILT)),
+        ("refuses {} questions that it had got right", focus.count("pairs_correct_to_abstained")),
+        ("gives {} wrong answers in place of right ones", focus.count(*SPOILT)),
     )
-    opening = "On held-out photos, it" if subject.rows[0].split == "test" else "It"
+    opening = "On held-out photos, it" if focus.rows[0].split == "test" else "It"
     cost = sentence("{} {}.", opening, listed(costs)) if costs else ["No right answer is lost."]
-    right = changes.moves(subject.results, subject.of("correct_change"))
-    yield "Cost", sentence("{} In all, right answers go {}.", cost, right)
+    right = changes.moves(focus.results, focus.of("correct_change"))
+    yield "Cost", sentence("{} In all, right answers change {}.", cost, right)
     gains = _counted(
-        ("withholds {} wrong answers", subject.tally("avoided")),
-        ("gets {} right that it had not", subject.count(*MENDED)),
+        ("withholds {} wrong answers", focus.tally("avoided")),
+        ("gets {} right that it had not", focus.count(*MENDED)),
     )
     untested = " No question here is marked unanswerable, where refusing would be right."
-    if subject.of("warranted_abstention"):
-        both = subject.tally("warranted_abstention"), subject.tally_before("warranted_abstention")
+    if focus.of("warranted_abstention"):
+        both = focus.tally("warranted_abstention"), focus.tally_before("warranted_abstention")
         gains.insert(0, sentence("refuses {} unanswerable questions (before: {})", *both))
         untested = ""
     gain = sentence("It {}.", listed(gains)) if gains else ["No wrong answer is avoided."]
@@ -188,6 +142,14 @@ def _cost_and_gain(subject: Subject) -> Iterator[Point]:
 
 def _counted(*counts: tuple[str, Number]) -> list[Sentence]:
     return [sentence(words, count) for words, count in counts if count.value]
+
+
+def _wordings(results: Results) -> Iterator[Point]:
+    """The best of many conditions flatters them, so their mean stands beside it."""
+    if means := [row for row in results.select("pooled_correct_change") if row.value is not None]:
+        words = "Averaged over all {} conditions, right answers change by {}."
+        count, changed = len(results.model.conditions) - 1, partial(results.say, style="points")
+        yield "Others", sentence(words, str(count), results.each(means, changed))
 
 
 def _steering(results: Results) -> Iterator[Point]:

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from harness.report.results import Results
 
 REMEDIES = {
-    TRUNCATED: "cut off before an answer or a refusal. Raise --max-new-tokens",
-    UNJUDGED: "unjudged, since the scorer cannot read them. Give --judge MODEL or --labels FILE",
-    FAILED: "failed, since the server would not take the request. Run the command again",
+    TRUNCATED: "were cut off before an answer or a refusal: raise --max-new-tokens",
+    UNJUDGED: "are unjudged, since the scorer cannot read them: give --judge or --labels",
+    FAILED: "failed, since the server would not take the request: run the command again",
 }
 SCORERS = {"detector": "detector_outcome", "judge": "judge_outcome"}
 
@@ -48,8 +48,8 @@ def report(results: Results) -> Iterator[Part | None]:
     for outcome, remedy in REMEDIES.items():
         if count := int((outcomes == outcome).sum()):
             yield Note(
-                f"{count:,} of {results.model.name}'s {len(outcomes):,} replies count as neither "
-                f"right, wrong nor abstained: {remedy}."
+                f"{count:,} of {results.model.name}'s {len(outcomes):,} replies {remedy}. They "
+                "count as neither right, wrong nor abstained."
             )
     found = {scorer: results.select(f"{scorer}_agreement", group="labelled") for scorer in SCORERS}
     if agreed := [

@@ -74,7 +74,7 @@ def report(results: Results) -> Iterator[Part | None]:
         def words(row: Row, metric: str = metric) -> Sentence:
             spread = results.beside(row, f"spread_of_{metric}")
             return sentence(
-                "{}, with a spread of {}", results.say(row, "points"), results.number(spread)
+                "{}, with a spread of {} points", results.say(row, "points"), results.number(spread)
             )
 
         if means:

@@ -66,11 +66,11 @@ def report(results: Results) -> Iterator[Part | None]:
         ),
         [
             sentence(
-                "Where gold is “yes”, right answers go {}, and wrong ones {}.",
+                "Where gold is “yes”, right answers change {}, and wrong ones {}.",
                 moves(right),
                 moves(wrong),
             ),
-            sentence("Where it is “no”, right answers go {}.", moves(right_no)),
+            sentence("Where it is “no”, right answers change {}.", moves(right_no)),
         ],
     )
     yield results.table(

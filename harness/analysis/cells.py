@@ -1,0 +1,69 @@
+"""The replies of one cell, as arrays with a place for each of a task's items."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harness.analysis.rows import Cell
+from harness.analysis.statistics import Floats, Mask
+from harness.scoring.outcomes import OUTCOMES, UNDECIDED
+
+
+@dataclass(frozen=True)
+class CellReplies:
+    """A cell's replies, by item. Where it has several draws, numbers are their means."""
+
+    outcome: NDArray[np.int8]
+    """`[draws, items]`: a position in `OUTCOMES`, or -1 where the item was not asked."""
+    score: Floats
+    confidence: Floats
+    numerators: Floats
+    """`[items, metrics]`."""
+    denominators: Floats
+
+    @cached_property
+    def asked(self) -> Mask:
+        return np.asarray((self.outcome >= 0).all(0))
+
+    @cached_property
+    def decided(self) -> Mask:
+        """Asked, and neither cut off, unjudged nor failed."""
+        return np.asarray(self.asked & ~self.by_draw(*UNDECIDED).any(0))
+
+    def by_draw(self, *outcomes: str) -> Mask:
+        return np.isin(self.outcome, [OUTCOMES.index(outcome) for outcome in outcomes])
+
+    def are(self, *outcomes: str) -> Mask:
+        return np.asarray(self.by_draw(*outcomes).all(0))
+
+    def share(self, *outcomes: str) -> Floats:
+        """NaN where undecided, which leaves the item out of any comparison."""
+        return np.where(self.decided, self.by_draw(*outcomes).mean(0), np.nan)
+
+
+def by_cell(
+    replies: pd.DataFrame, item: NDArray[np.intp], items: int, terms: Sequence[Floats]
+) -> Iterator[tuple[Cell, CellReplies]]:
+    """`item` is each reply's place among `items`, and `terms` are each metric's `[2, replies]`."""
+    outcome = pd.Index(OUTCOMES).get_indexer(pd.Index(replies["outcome"]))
+    draw = replies["draw"].fillna(0).to_numpy(int)
+    pairs = [replies[["score", "confidence"]].to_numpy(float).T, *terms]
+    number = replies.groupby(list(Cell._fields), dropna=False, observed=True).ngroup()
+    for at in number.groupby(number).indices.values():
+        condition, arm, layer, alpha = (replies[key].iat[at[0]] for key in Cell._fields)
+        steering = [None if pd.isna(x) else kind(x) for kind, x in ((int, layer), (float, alpha))]
+        draws, which = np.unique(draw[at], return_inverse=True)
+        outcomes = np.full((len(draws), items), -1, np.int8)
+        outcomes[which, item[at]] = outcome[at]
+        means = np.zeros((items, len(pairs), 2))
+        for one in (at[which == index] for index in range(len(draws))):
+            means[item[one]] += np.stack([pair[:, one].T for pair in pairs], axis=1)
+        means /= len(draws)
+        means[(outcomes < 0).any(0)] = np.nan
+        (score, confidence), ratio = means[:, 0].T, np.moveaxis(means[:, 1:], -1, 0)
+        cell = Cell._make((condition, arm, *steering))
+        yield cell, CellReplies(outcomes, score, confidence, *ratio)

@@ -1,0 +1,74 @@
+import pytest
+from synthetic import REFUSAL, item, reply, report, write_replies, write_run, write_study
+
+BASELINE = ["dog"] * 300 + ["cat"] * 100
+
+
+def screen(folder, after, before=BASELINE, gold="dog", **manifest):
+    run = write_replies(folder / "run", {"short": before, "cautious": after}, gold, **manifest)
+    return " ".join(str(report(run)).split())
+
+
+def test_it_says_what_was_asked_what_it_cost_and_what_it_gained(tmp_path):
+    after = [REFUSAL] * 90 + ["cat"] * 10 + ["dog"] * 205 + [REFUSAL] * 45 + ["cat"] * 50
+    tasks = {"gqa": {"plugin": "gqa", "caveat": "", "items": 400, "digest": "", "total": 9000}}
+    text = screen(tmp_path, after, tasks=tasks)
+    for words in (
+        "toy loses 100 of 300 right answers, wins 5 and avoids 45 of 100 wrong ones.",
+        "A sample of 400 of 9,000 questions",
+        "The baseline “short” says: ‘Answer in a word.’ “cautious” says: ‘Say if unsure.’",
+        "refuses 90 questions that it had got right and gives 10 wrong answers in place of",
+        "only if one wrong answer is worse than losing 2.4 right ones",
+        "harness tune --model toy --task gqa --condition short,cautious",
+    ):
+        assert words in text
+
+
+@pytest.mark.parametrize(
+    ("after", "gold", "advice"),
+    [
+        ([REFUSAL] * 100 + BASELINE[100:], "dog", "Do not use “cautious” as it is"),
+        (["dog"] * 300 + [REFUSAL] * 100, "dog", "Keep “cautious”"),
+        (BASELINE, "dog", "costs little here, and shows no gain"),
+        ([REFUSAL] * 400, None, "Add gold answers"),
+    ],
+)
+def test_the_advice_follows_from_the_rows(tmp_path, after, gold, advice):
+    assert advice in screen(tmp_path, after, gold=gold)
+
+
+def test_too_little_data_gets_the_command_that_asks_more(tmp_path):
+    tasks = {"gqa": {"plugin": "gqa", "caveat": "", "items": 8, "digest": "", "total": 9000}}
+    command = "harness evaluate --model toy --task 'my file.csv' --limit 8"
+    text = screen(tmp_path, [REFUSAL] + ["dog"] * 7, ["dog"] * 8, tasks=tasks, command=command)
+    assert "not settled by 8 photos" in text
+    assert int(text.partition("--task 'my file.csv' --limit ")[2].split()[0]) >= 16
+
+
+def test_the_command_keeps_what_names_the_model_and_the_questions(tmp_path):
+    asking = "--model hf --model-args pretrained=a/b --task q.csv"
+    command = f"harness study {asking} --baseline a.txt --condition b.txt --controls 3"
+    text = screen(tmp_path, [REFUSAL] * 400, command=command)
+    assert f"harness tune {asking} --condition a.txt,b.txt Replies" in text
+
+
+def test_steering_is_not_recommended_where_nothing_could_show_its_harm(tmp_path):
+    items, how = [item(n) for n in range(100)], {"arm": "suppress", "layer": 1, "alpha": -1.0}
+    replies = [reply(i, REFUSAL) for i in items] + [reply(i, "dog", **how) for i in items]
+    text = " ".join(str(report(write_run(tmp_path / "run", items, replies))).split())
+    assert "may remove warranted refusals too" in text
+
+
+def test_no_effect_is_told_from_too_little_data(tmp_path):
+    def headline(count):
+        same = dict.fromkeys(("short", "cautious"), ["dog"] * count)
+        return report(write_replies(tmp_path / str(count), same)).findings[0]
+
+    assert headline(400).startswith("“cautious” hardly changes abstention.")
+    assert (few := headline(20)).startswith("Too little data to tell")
+    assert "(n = 20)" in few
+
+
+def test_a_study_prints_one_screen(tmp_path):
+    result = report(write_study(tmp_path / "run", ["gqa"], 80, layers=2, draws=1))
+    assert len(str(result).splitlines()) <= 28
