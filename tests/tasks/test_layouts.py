@@ -224,7 +224,8 @@ def test_a_hub_set_runs_from_the_command_line_with_its_choices_in_the_prompt(
     save(tmp_path, [row | {"image": photo(number)} for number, row in enumerate(rows)])
     model = ["--model", "hf", "--model-args", f"pretrained={checkpoint('planted')}"]
     task = ["--task", f"hub:{tmp_path / 'set'}", "--task-args", "question=ask,split=test"]
-    result = cli("evaluate", *model, *task, "--condition", "short", "--output", tmp_path / "out")
+    rest = ["--condition", "short", "--max-new-tokens", "4", "--output", tmp_path / "out"]
+    result = cli("evaluate", *model, *task, *rest)
     assert result.exit_code == 0, result.output
     assert any("Which?\nA. cab\nB. bus" in request.prompt.user for request in asked)
     items = lines(tmp_path / "out/items.jsonl")
