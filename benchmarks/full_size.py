@@ -5,6 +5,7 @@ of the benchmarks' prompts, and the weights file is one hole: it reads as zeros 
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,10 @@ def photo(number):
 
 
 def prompts():
-    return [Registry().conditions[CONDITION].prompt(question) for question in QUESTIONS]
+    """As a run makes them: the instruction goes before the default turn."""
+    instruction, turn = (Registry().conditions[name] for name in (CONDITION, "default"))
+    whole = replace(turn, text=f"{instruction.text}\n{turn.text}")
+    return [whole.prompt(question) for question in QUESTIONS]
 
 
 def tokenizer(*controls, **named):

@@ -107,4 +107,4 @@ def send(tensor: Tensor, device: torch.device, dtype: torch.dtype | None = None)
     """
     if not tensor.is_cpu or device.type in ("cpu", "mps"):
         return tensor.to(device, dtype)
-    return tensor.contiguous().pin_memory().to(device, dtype, non_blocking=True)
+    return tensor.to(dtype=dtype).contiguous().pin_memory().to(device, non_blocking=True)

@@ -56,6 +56,18 @@ def test_the_simulated_models_have_the_published_shapes(shared, tmp_path, family
         assert np.array_equal(*pixels)
 
 
+def test_the_simulated_prompts_are_as_long_as_qwens_tokenizer_makes_them(shared):
+    qwens = hf.AutoTokenizer.from_pretrained(
+        shared / "checkpoints" / random_models.FOLDERS["qwen3vl"]
+    )
+    texts = [prompt.user for prompt in full_size.prompts()]
+    assert len(set(texts)) == len(full_size.QUESTIONS)
+    for text in texts:
+        assert len(full_size.tokenizer().encode(text)) == pytest.approx(
+            len(qwens.encode(text)), abs=2
+        )
+
+
 @pytest.mark.slow
 def test_the_proof_of_a_gpu_writes_its_file(pytestconfig, tmp_path):
     script, output = pytestconfig.rootpath / "benchmarks" / "prove_gpu.py", tmp_path / "proof.json"
