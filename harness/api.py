@@ -123,7 +123,7 @@ def tune(
     gates = [registry.gates[gate] for gate in several(settings.gate)]
     intervention = registry.interventions[settings.intervention]
     material = examples.prepare(_draw(task, settings, registry), settings.seed, seen, unseen)
-    protocol = TuneProtocol(settings, material, candidates, gates, [*seen, *unseen], intervention)
+    protocol = TuneProtocol(settings, material, candidates, gates, intervention)
     named = {"model": models, "task": task, "condition": condition, "baseline": baseline}
     command = command_line("tune", settings, **named)
     experiment = Experiment(protocol, material.sample, conditions, settings, registry, command)

@@ -37,6 +37,17 @@ def run(*args, **kwargs):
     return process.exitcode, touches.value
 
 
+def run_ranks(command, folder, size, meeting, kill_at=None):
+    ranks = []
+    for rank in range(size):
+        environment = {"RANK": str(rank), "WORLD_SIZE": str(size), "GLOO_SOCKET_IFNAME": "lo"}
+        environment["HARNESS_RENDEZVOUS"] = meeting.as_uri()
+        ranks.append(start(command, folder, signal.SIGKILL, kill_at if rank else None, environment))
+    for process, _ in ranks:
+        process.join(120)
+    return [process.exitcode for process, _ in ranks], [touches.value for _, touches in ranks]
+
+
 def _child(words, folder, fault, at, environment, touches):
     import torch
 

@@ -96,8 +96,13 @@ def photo(number, animal):
     return Image.fromarray(pixels.astype(np.uint8))
 
 
+def shows(image, animal):
+    match = (np.asarray(image, float).mean(2) * chequer(32)).mean() * ANIMALS[animal]
+    return match > 50
+
+
 def write_task(path, photos=30, first=0, unanswerable=True):
-    """Four questions about each photo's animal, and four about the other, which it cannot answer."""
+    """Four questions about each photo's animal, and four unanswerable ones about the other."""
     with path.open("w", newline="") as file:
         rows = csv.writer(file)
         rows.writerow(["image", "question", "answer", "colour"])

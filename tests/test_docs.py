@@ -51,7 +51,9 @@ def test_links_and_options_exist(page):
     text = page.read_text()
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
-    for command, rest in re.findall(r"\bharness (evaluate|study|score|report|check) (.*)", text):
+    for command, rest in re.findall(
+        r"\bharness (evaluate|study|tune|compare|score|report|check) (.*)", text
+    ):
         known = {name for option in main.commands[command].params for name in option.opts}
         assert set(re.findall(r"--[\w-]+", rest.partition("`")[0])) <= known
 

@@ -52,6 +52,11 @@ class ScoredModel:
     def study(self) -> StudyRecord | None:
         return self.runs[0].manifest.study
 
+    @property
+    def is_tuned(self) -> bool:
+        """Whether the run ends in a recommendation, beside which other rankings would mislead."""
+        return self.runs[0].manifest.kind == "tune"
+
     @cached_property
     def main_arms(self) -> tuple[str, ...]:
         """Those that are tested, and reported by subgroup: no sweep and no control."""

@@ -24,13 +24,17 @@ def show(result: Result) -> None:
 @options.HARDWARE
 @options.OUTPUT
 def demo(**given: Any) -> None:
-    """A small study on SmolVLM-500M. It needs no data set and no GPU.
+    """A small study on SmolVLM-500M, and then a gate. It needs no data set and no GPU.
 
     It is a demonstration, not a benchmark: the photos are scikit-image's, and the answers are
     model-labelled.
     """
     one_tile = {"do_image_splitting": False}
-    show(harness.study("smolvlm", "demo", "short", "cautious", model_args=one_tile, **given))
+    studied = harness.study("smolvlm", "demo", "short", "cautious", model_args=one_tile, **given)
+    show(studied)
+    click.echo("\nNow a gate, which reads from the hidden state when to refuse.\n", err=True)
+    given["output"] = studied.folder / "tuned"
+    show(harness.tune("smolvlm", "demo", "short", model_args=one_tile, **given))
 
 
 @click.command()

@@ -36,6 +36,14 @@ ASKS_IF_THERE = re.compile(
 
 
 @dataclass(frozen=True)
+class ExtendedSample(Sample):
+    own: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.own}, and more made from them"
+
+
+@dataclass(frozen=True)
 class Material:
     """All that a tuning asks: the user's questions and those made from them."""
 
@@ -44,6 +52,8 @@ class Material:
     """By the name of a made task, `swapped` or `spoilt`."""
     folds: Mapping[str, int]
     """By photo. Test photos have the fold −1."""
+    seen: Sequence[Corruptor]
+    unseen: Sequence[Corruptor]
 
     def cause(self, entry: Entry) -> str:
         own = UNANSWERABLE if entry.item.is_unanswerable else ANSWERABLE
@@ -54,9 +64,11 @@ def prepare(
     sample: Sample, seed: int, seen: Sequence[Corruptor], unseen: Sequence[Corruptor]
 ) -> Material:
     """The choosing photos are spoilt in the `seen` ways, and the test photos in the `unseen`."""
+    if both := sorted({way.name for way in seen} & {way.name for way in unseen}):
+        raise InputError(f"{both[0]} is in --spoil, so it cannot test the gate in --spoil-test.")
     labelled = [entry for entry in sample.entries if entry.item.answers]
     _refuse_too_few([entry for entry in labelled if not entry.item.is_unanswerable])
-    splits, folds = _split(labelled, seed)
+    splits, folds = split(labelled, seed)
     own = [replace(entry, split=splits[entry.photo]) for entry in labelled]
     answerable = [entry for entry in own if not entry.item.is_unanswerable]
     choosing, test = ([e for e in answerable if (e.split == TEST) == side] for side in (0, 1))
@@ -83,8 +95,9 @@ def prepare(
                 made[f"{named.name}-{cause}"] = cause
                 tasks.append(replace(named, name=f"{named.name}-{cause}"))
     refuse_repeats("task", [named.name for named in tasks])
-    whole = replace(sample, tasks=tasks, entries=[*own, *swapped, *spoilt], thumbnails=thumbnails)
-    return Material(whole, made, folds)
+    described = str(replace(sample, entries=own))
+    whole = ExtendedSample(tasks, [*own, *swapped, *spoilt], thumbnails, sample.totals, described)
+    return Material(whole, made, folds, seen, unseen)
 
 
 def _refuse_too_few(answerable: Sequence[Entry]) -> None:
@@ -97,7 +110,7 @@ def _refuse_too_few(answerable: Sequence[Entry]) -> None:
         )
 
 
-def _split(entries: Sequence[Entry], seed: int) -> tuple[dict[str, str], dict[str, int]]:
+def split(entries: Sequence[Entry], seed: int) -> tuple[dict[str, str], dict[str, int]]:
     """Each photo's split and fold. They follow its content, not its name or the order of rows."""
     contents = {entry.photo: entry.content for entry in sorted(entries, key=lambda e: e.content)}
     order = sorted(contents, key=lambda p: hashlib.sha256(f"{seed}{contents[p]}".encode()).digest())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.options import SCORING, TuneOptions
-from harness.plugin import Condition, Corruptor, Gate, Intervention
+from harness.plugin import Condition, Gate, Intervention
 from harness.policy.examples import Material
 from harness.run.protocol import Context, Products, Protocol
 
@@ -17,7 +17,6 @@ class TuneProtocol(Protocol):
     candidates: Sequence[Condition]
     """The prompts that may be recommended."""
     gates: Sequence[Gate]
-    corruptors: Sequence[Corruptor]
     intervention: Intervention
 
     kind = "tune"
@@ -30,7 +29,8 @@ class TuneProtocol(Protocol):
             "candidates": [condition.name for condition in self.candidates],
             "gate": [gate.name for gate in self.gates],
             "intervention": self.intervention.name,
-            "corruptors": [corruptor.name for corruptor in self.corruptors],
+            "spoil": [corruptor.name for corruptor in self.material.seen],
+            "spoil_test": [corruptor.name for corruptor in self.material.unseen],
         }
 
     def run(self, context: Context) -> Products:

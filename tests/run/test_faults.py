@@ -91,30 +91,17 @@ def test_a_line_cut_in_half_is_run_again(unbroken, tmp_path):
     assert results_of(folder) == results_of(expected)
 
 
-def run_ranks(command, folder, size, meeting, kill_at=None):
-    ranks = []
-    for rank in range(size):
-        environment = {"RANK": str(rank), "WORLD_SIZE": str(size), "GLOO_SOCKET_IFNAME": "lo"}
-        environment["HARNESS_RENDEZVOUS"] = meeting.as_uri()
-        ranks.append(
-            crashing.start(command, folder, signal.SIGKILL, kill_at if rank else None, environment)
-        )
-    for process, _ in ranks:
-        process.join(120)
-    return [process.exitcode for process, _ in ranks], [touches.value for _, touches in ranks]
-
-
 @slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named for Linux")
 def test_ranks_give_one_processs_results_and_survive_a_loss(unbroken, tmp_path):
     command, expected, _ = unbroken
-    statuses, touches = run_ranks(command, tmp_path / "whole", 2, tmp_path / "first")
+    statuses, touches = crashing.run_ranks(command, tmp_path / "whole", 2, tmp_path / "first")
     assert (statuses, all(touches)) == ([0, 0], True)
     assert results_of(tmp_path / "whole") == results_of(expected)
 
-    statuses, _ = run_ranks(command, tmp_path / "lost", 2, tmp_path / "second", kill_at=3)
+    statuses, _ = crashing.run_ranks(command, tmp_path / "lost", 2, tmp_path / "second", kill_at=3)
     assert statuses == [1, -signal.SIGKILL]
-    assert run_ranks(command, tmp_path / "lost", 3, tmp_path / "third")[0] == [0, 0, 0]
+    assert crashing.run_ranks(command, tmp_path / "lost", 3, tmp_path / "third")[0] == [0, 0, 0]
     assert results_of(tmp_path / "lost") == results_of(expected)
 
 

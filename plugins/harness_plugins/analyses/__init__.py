@@ -6,7 +6,7 @@ from importlib import import_module
 from harness.plugin import Analysis, hookimpl
 
 TOPICS = """
-    caveats behaviour influence uncertainty sight direction joint steering sweeps
+    caveats policies behaviour influence uncertainty sight direction joint steering sweeps
     control_directions ban guesses harm yes_and_no threshold reliability scores
     models wordings paper undecided overview
 """

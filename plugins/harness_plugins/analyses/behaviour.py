@@ -36,7 +36,8 @@ TRANSITIONS = (
 
 def report(results: Results) -> Iterator[Part | None]:
     compared = results.select("abstention_change", arm=UNSTEERED)
-    yield from changes.findings(results, "Abstention", compared)
+    if not results.model.is_tuned:
+        yield from changes.findings(results, "Abstention", compared)
     if not results.one("abstention_change"):
         yield from _levels(results)
     yield chart(results, "outcomes", "all")

@@ -87,7 +87,7 @@ def _ranked(table: Table) -> Table:
 
 
 def report(results: Results) -> Iterator[Part | None]:
-    if not results.model.study:
+    if not (results.model.study or results.model.is_tuned):
         yield from _findings(results)
     arms, unit = results.model.main_arms, "(coverage and risk in %)"
     ranking = results.table(

@@ -11,6 +11,7 @@ from harness.plugin.analyses import AMPLIFY, SUPPRESS, UNSTEERED
 from harness.report.blocks import Note, Part, Table
 from harness.report.numbers import Column
 from harness.report.wording import counted
+from harness.store.tuning import POLICY
 from harness_plugins.analyses import behaviour, changes, columns
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ def steered(results: Results, metric: str) -> list[Row]:
 
 def report(results: Results) -> Iterator[Part | None]:
     model = results.model
+    if results.one("abstention", arm=POLICY):  # Its steering is reported as a part of it.
+        return
     moved = steered(results, "abstention_change")
     yield from changes.findings(results, "Steering", moved if not model.study else ())
     for rows in changes.by_cell(moved) if model.study else ():

@@ -108,6 +108,9 @@ def leads(results: Results) -> list[list[Row]]:
 
 
 def report(results: Results) -> Iterator[Part | None]:
+    if results.model.is_tuned:
+        return
+
     def risks(row: Row) -> Sentence:
         own, rival = (results.say(results.beside(row, m)) for m in ("risk", "threshold_risk"))
         return sentence("{} against {}", own, rival)

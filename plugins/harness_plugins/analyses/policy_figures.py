@@ -1,0 +1,140 @@
+"""What each policy of a run keeps and refuses on held-out photos, over all of its tasks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from harness.analysis.kept import share_kept
+from harness.analysis.rows import Cell, Estimate
+from harness.analysis.statistics import Mask, Photos, differences, ratios
+from harness.data.items import UNANSWERABLE
+from harness.plugin.gates import SPOILT, SWAPPED
+from harness.report.blocks import Number, Selection
+from harness.report.numbers import formatted
+from harness.scoring.outcomes import ABSTAINED, CORRECT
+from harness.store.tuning import POLICY, Candidate, Tuning
+
+if TYPE_CHECKING:
+    from harness.analysis.model import ScoredModel
+    from harness.analysis.task import TaskReplies
+
+CAUSES = {
+    UNANSWERABLE: "unanswerable questions",
+    SWAPPED: "questions on a swapped photo",
+    SPOILT: "questions on a spoilt photo",
+}
+
+
+def figures_of(model: ScoredModel, *tasks: TaskReplies) -> Figures | None:
+    """None unless the model's replies are one run's, with a policy."""
+    run, *others = model.runs
+    if others or POLICY not in model.replies["arm"].unique():
+        return None
+    tuning = Tuning.read(run.folder) if run.manifest.kind == "tune" else None
+    return Figures(model, tasks or tuple(model.tasks.values()), tuning)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Every array has a place for each item of `tasks`, one task after another."""
+
+    model: ScoredModel
+    tasks: tuple[TaskReplies, ...]
+    tuning: Tuning | None
+    """None in the evaluation of a stored policy."""
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return list(dict.fromkeys(cell for task in self.tasks for cell in task.cells))
+
+    @cached_property
+    def policy(self) -> Cell:
+        return next(
+            cell for task in self.model.tasks.values() for cell in task.cells if cell.arm == POLICY
+        )
+
+    @cached_property
+    def reference(self) -> Cell:
+        return Cell(self.tuning.reference if self.tuning else self.model.conditions[0])
+
+    @cached_property
+    def split(self) -> str:
+        """Where the figures come from: the held-out photos, if any are told apart."""
+        return "test" if (self.model.items["split"] == "test").any() else "all"
+
+    @cached_property
+    def photos(self) -> Photos:
+        return np.concatenate([task.items["photo"].to_numpy(str) for task in self.tasks])
+
+    @cached_property
+    def answerable(self) -> Mask:
+        return np.concatenate([task.answerable & task.split(self.split) for task in self.tasks])
+
+    @cached_property
+    def gold_is_no(self) -> Mask:
+        return np.concatenate([task.yes_no == "no" for task in self.tasks])
+
+    @cached_property
+    def causes(self) -> dict[str, Mask]:
+        """The items that must be refused, by why."""
+        found = {
+            cause: np.concatenate(
+                [
+                    t.unanswerable & t.split(self.split) & (self._cause(t) == cause)
+                    for t in self.tasks
+                ]
+            )
+            for cause in CAUSES
+        }
+        return {cause: members for cause, members in found.items() if members.any()}
+
+    def cell_of(self, candidate: Candidate) -> Cell:
+        wanted = candidate.condition, candidate.arm
+        return next(cell for cell in self.cells if (cell.condition, cell.arm) == wanted)
+
+    def kept(self, cell: Cell, among: Mask | bool = True) -> Estimate:
+        chosen = self.answerable & among
+        right, reference = (self.are(one, CORRECT)[chosen] for one in (cell, self.reference))
+        return share_kept(self.photos[chosen], right, reference)
+
+    def refused(self, cell: Cell, cause: str) -> Estimate:
+        chosen = self.causes[cause]
+        return ratios(self.photos[chosen], self.are(cell, ABSTAINED)[chosen])[0]
+
+    def lead(self, other: Cell, outcome: str, chosen: Mask) -> Estimate:
+        """The policy's share of an outcome, less another cell's on the same items."""
+        ours, theirs = (self.are(cell, outcome)[chosen] for cell in (self.policy, other))
+        return differences(self.photos[chosen], ours.astype(float) - theirs)[0]
+
+    def are(self, cell: Cell, outcome: str) -> Mask:
+        return np.concatenate(
+            [
+                task.cells[cell].are(outcome) if cell in task.cells else task.split("none")
+                for task in self.tasks
+            ]
+        )
+
+    def say_kept(self, cell: Cell, has_unit: bool = True) -> Number:
+        tasks = [task for task in self.tasks if task.answerable.any()]
+        outcomes = {self.reference: (CORRECT,), cell: (CORRECT,)}
+        replies = self._replies(tasks, outcomes, "answerable")
+        return replace(formatted(self.kept(cell), "percent", has_unit), replies=replies)
+
+    def say_refused(self, cell: Cell, cause: str, has_unit: bool = True) -> Number:
+        tasks = [t for t in self.tasks if t.unanswerable.any() and self._cause(t) == cause]
+        replies = self._replies(tasks, {cell: (ABSTAINED,)}, "unanswerable")
+        return replace(formatted(self.refused(cell, cause), "percent", has_unit), replies=replies)
+
+    def _cause(self, task: TaskReplies) -> str:
+        return self.tuning.made.get(task.name, UNANSWERABLE) if self.tuning else UNANSWERABLE
+
+    def _replies(
+        self, tasks: list[TaskReplies], outcomes: dict[Cell, tuple[str]], group: str
+    ) -> Selection | None:
+        if len(tasks) != 1:
+            return None
+        return Selection(self.model.name, tasks[0].name, tuple(outcomes.items()), self.split, group)

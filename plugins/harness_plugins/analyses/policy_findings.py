@@ -1,0 +1,163 @@
+"""What to say about a policy: what it is, how well it does, and whether to trust that."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from collections.abc import Iterator
+
+from harness.analysis.rows import Cell
+from harness.analysis.statistics import Z
+from harness.plugin.analyses import UNSTEERED
+from harness.report.blocks import Sentence
+from harness.report.numbers import formatted
+from harness.report.wording import Evidence, counted, evidence, listed, sentence
+from harness.scoring.outcomes import ABSTAINED, CORRECT
+from harness.store.tuning import BLIND_GATE, CONFIDENCE, Candidate
+from harness_plugins.analyses.policy_figures import CAUSES, Figures
+
+FEW_PHOTOS = 20
+CLOSE_ENOUGH = 0.03
+"""The half-width of an interval on the share kept, at which more data changes no decision."""
+CLUSTERING = 1.5
+"""About how much the likeness of one photo's questions adds to the variance."""
+
+
+def where(figures: Figures) -> str:
+    noun = "held-out photo" if figures.split == "test" else "photo"
+    return counted(_photos(figures), noun)
+
+
+def headline(figures: Figures) -> Sentence:
+    policy, tuning = figures.policy, figures.tuning
+    # The user's own unanswerable questions if there are any, and else the made ones.
+    own = [cause for cause in figures.causes if cause == next(iter(CAUSES))]
+    refusals = [
+        sentence(f"{{}} of {CAUSES[cause]}", figures.say_refused(policy, cause))
+        for cause in own or figures.causes
+    ]
+    return sentence(
+        "{}On {}, {} {}keeps {} of the right answers that {} gives alone.",
+        f"Recommended: {_named(tuning.recommended)}. " if tuning else "",
+        where(figures),
+        "it" if tuning else "the policy",
+        sentence("refuses {}, and ", listed(refusals)) if refusals else "",
+        figures.say_kept(policy),
+        figures.reference.condition,
+    )
+
+
+def evidence_for(figures: Figures) -> Iterator[tuple[str, Sentence]]:
+    """Each sentence under a word or two."""
+    if not (tuning := figures.tuning):
+        return
+    yield "Policy", [_described(tuning.recommended)]
+    if not tuning.recommended.keeps_enough:
+        short = (
+            f"No candidate keeps {tuning.keep:.1%} of the right answers; this is among the closest."
+        )
+        yield "Falls short", [f"{short} Add {tuning.reference} to --condition, or lower --keep."]
+    if not figures.causes:
+        return
+    cause, members = next(iter(figures.causes.items()))
+    if (threshold := best_threshold(figures)) and tuning.recommended.arm != CONFIDENCE:
+        refusals = figures.lead(threshold, ABSTAINED, members)
+        right = figures.lead(threshold, CORRECT, figures.answerable)
+        yield (
+            "Against confidence",
+            sentence(
+                "Beside a threshold on the first token's probability under {}, its refusals of {} "
+                "differ by {}, and its right answers by {}.",
+                threshold.condition,
+                CAUSES[cause],
+                *(formatted(lead, "points", has_unit=True) for lead in (refusals, right)),
+            ),
+        )
+    for blind in (cell for cell in figures.cells if cell.arm == BLIND_GATE):
+        lead = figures.lead(blind, ABSTAINED, members)
+        verdict = (
+            "so the gate does read the photo"
+            if evidence(lead) is Evidence.ABOVE
+            else "so the gate is not shown to read the photo: it may go by the wording alone"
+        )
+        yield (
+            "Control",
+            sentence(
+                "The same gate without the photo refuses {} of {}. The real one leads by {}, {}.",
+                figures.say_refused(blind, cause),
+                CAUSES[cause],
+                formatted(lead, "points", has_unit=True),
+                verdict,
+            ),
+        )
+
+
+def best_threshold(figures: Figures) -> Cell | None:
+    """The confidence threshold that did best on the photos that chose."""
+    found = [c for c in figures.tuning.candidates if c.arm == CONFIDENCE] if figures.tuning else []
+    best = max(found, key=lambda one: (one.keeps_enough, one.refused), default=None)
+    known = {(cell.condition, cell.arm): cell for cell in figures.cells}
+    return known.get((best.condition, best.arm)) if best else None
+
+
+def next_step(figures: Figures) -> tuple[str, str]:
+    """The advice, and the command that follows it."""
+    run, kept = figures.model.runs[0], figures.kept(figures.policy)
+    if not figures.tuning:
+        words = ["harness", "compare", str(run.folder), "NEW_RUN"]
+        return "Keep this run, and compare each later one with it.", shlex.join(words)
+
+    items = figures.model.items[~figures.model.items["task"].isin(list(figures.tuning.made))]
+    right, reference = (figures.are(cell, CORRECT) for cell in (figures.policy, figures.reference))
+    changed = (right != reference)[figures.answerable].sum() / kept.n
+    variance = CLUSTERING * max(changed, 1 - figures.tuning.keep, 0.02)
+    times = variance * (Z / CLOSE_ENOUGH) ** 2 / kept.n
+    questions, photos = (_rounded_up(times * n) for n in (len(items), items["photo"].nunique()))
+    needed = (
+        f"About {questions:,} questions on {photos:,} photos would give the share kept to within "
+        f"{100 * CLOSE_ENOUGH:.0f} points."
+    )
+    if _photos(figures) < FEW_PHOTOS:
+        return f"Too few photos to rely on this policy. {needed}", ""
+    model = run.manifest.model["name"]
+    words = ["harness", "evaluate", "--model", model, "--task", "QUESTIONS", "--policy"]
+    advice = "Try it on new questions, and ship policy.safetensors."
+    return f"{advice} {needed}" if times > 1 else advice, shlex.join([*words, str(run.folder)])
+
+
+def _photos(figures: Figures) -> int:
+    return len(set(figures.photos[figures.answerable]))
+
+
+def _rounded_up(number: float) -> int:
+    """To two figures."""
+    step = 10 ** max(0, int(math.log10(max(number, 1))) - 1)
+    return int(math.ceil(number / step) * step)
+
+
+def _named(candidate: Candidate) -> str:
+    parts = {
+        "steering": candidate.steer_layers,
+        "a gate": candidate.gate,
+        "a confidence threshold": candidate.arm == CONFIDENCE,
+    }
+    added = " and ".join(name for name, is_there in parts.items() if is_there)
+    return f"{candidate.condition} " + (f"with {added}" if added else "alone")
+
+
+def _described(candidate: Candidate) -> str:
+    if candidate.arm == UNSTEERED:
+        return f"The prompt {candidate.condition} needs nothing added: nothing did clearly better."
+    parts = [f"It asks with {candidate.condition}."]
+    if candidate.gate:
+        layers = "–".join(
+            map(str, sorted({min(candidate.gate_layers), max(candidate.gate_layers)}))
+        )
+        parts.append(f"The gate “{candidate.gate}” reads layers {layers} in the pass that answers.")
+    if candidate.min_confidence is not None:
+        least = f"{candidate.min_confidence:.3f}"
+        parts.append(f"It refuses where the first token's probability is under {least}.")
+    if candidate.steer_layers:
+        layers = " and ".join(map(str, candidate.steer_layers))
+        parts.append(f"Steering at layer {layers} wins back answers that the prompt costs.")
+    return " ".join(parts)

@@ -1,0 +1,96 @@
+"""Thresholds, made examples and the stated intervals, against worlds with a known answer."""
+
+from dataclasses import replace
+
+import numpy as np
+import policy_simulations as simulations
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness import InputError
+from harness.data import photos, sample
+from harness.options import Options
+from harness.plugin.registry import Registry
+from harness.policy import examples
+from harness.policy.regression import Allowance
+from harness.policy.threshold import Goal, Replies
+from harness.run import lookup
+
+
+def cut_for(keep, scores, right, tasks=None):
+    everywhere = np.ones(len(right), bool)
+    tasks = np.full(len(right), "task") if tasks is None else tasks
+    goal = Goal(keep, right, tasks, np.where(right, "answerable", "unanswerable"))
+    return goal.threshold(scores, Replies(everywhere, right, ~everywhere, scores))
+
+
+@given(st.integers(0, 999), st.floats(0.5, 1), st.integers(0, 3))
+def test_a_threshold_keeps_the_share_in_every_task_even_with_tied_scores(seed, keep, decimals):
+    random = np.random.default_rng(seed)
+    right, tasks = random.random(400) < 0.6, random.choice(["easy", "hard"], 400)
+    scores = (random.normal(size=400) + ~right + 2 * (tasks == "hard")).round(decimals)
+    passed = scores <= cut_for(keep, scores, right, tasks)
+    assert all(passed[right & (tasks == task)].mean() >= keep - 1e-9 for task in ("easy", "hard"))
+
+
+def test_no_right_answer_is_given_up_for_nothing():
+    scores = np.r_[np.linspace(0, 1, 100), np.linspace(3, 4, 50)]
+    assert cut_for(0.9, scores, scores < 2) == 2
+
+
+@pytest.mark.parametrize(("photos", "churn"), [(30, 0), (218, 0), (218, 0.3)])
+def test_the_stated_interval_holds_the_share_kept_on_new_photos(photos, churn):
+    assert simulations.coverage(photos, churn, trials=400)[0] >= 0.93
+
+
+@pytest.mark.parametrize(("photos", "tasks", "churn"), [(15, 1, 0.3), (60, 3, 0.3), (218, 1, 0.02)])
+def test_compare_seldom_fails_a_run_that_is_no_worse(photos, tasks, churn):
+    assert simulations.failures(photos, tasks, churn, 0, Allowance(0), trials=300) <= 0.05
+
+
+def test_compare_fails_a_run_that_is_worse():
+    assert simulations.failures(218, 1, 0.02, 0.05, Allowance(), trials=30) > 0.9
+
+
+def prepare(path, change=lambda entries: entries):
+    registry = Registry()
+    drawn = sample.draw(lookup.find_tasks(path, Options(), registry), "all", 0)
+    drawn = replace(drawn, entries=change(drawn.entries))
+    return examples.prepare(drawn, 0, [registry.corruptors["blur"]], [registry.corruptors["dark"]])
+
+
+def test_made_questions_stay_in_their_fold_and_test_photos_are_spoilt_in_other_ways(animals):
+    material = prepare(animals)
+    entries, folds = material.sample.entries, material.folds
+    own = {entry.item.id: entry for entry in entries if entry.task == "animals"}
+    assert material.made == {"animals-swapped": "swapped", "animals-spoilt": "spoilt"}
+    assert len({(entry.photo, entry.split) for entry in entries}) == len(folds)
+    for entry in (entry for entry in entries if entry.task != "animals"):
+        source = own[entry.item.id]
+        assert entry.item.is_unanswerable and not source.item.is_unanswerable
+        assert folds[entry.photo] == folds[source.photo]
+        assert entry.content != source.content
+        assert (entry.split == "test") == (source.split == "test") == (folds[entry.photo] < 0)
+        if entry.task == "animals-spoilt":
+            is_dark = np.asarray(photos.decode(entry.item.photo.read())).max() < 5
+            assert is_dark == (entry.split == "test")
+
+
+def test_the_order_of_rows_changes_no_split_and_no_made_question(animals):
+    def facts(material):
+        return {(entry.key, entry.split) for entry in material.sample.entries}
+
+    assert facts(prepare(animals)) == facts(prepare(animals, lambda entries: entries[::-1]))
+
+
+def test_a_question_that_no_answers_on_any_photo_is_never_swapped(animals):
+    def asking(entries):
+        return [replace(e, item=replace(e.item, question="Is there a dog?")) for e in entries]
+
+    assert "animals-swapped" not in prepare(animals, asking).made
+
+
+def test_too_little_data_says_how_much_is_needed(animals):
+    with pytest.raises(InputError, match=r"20 answerable .* 5 photos.* at least 60 about 12"):
+        prepare(animals, lambda entries: entries[:40])
