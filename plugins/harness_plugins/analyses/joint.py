@@ -72,7 +72,8 @@ def _densities(groups: dict[str, dict[str, Floats]], layer: int, axes: Axes) -> 
     for group, measures in groups.items():
         points = np.array([measures[name][:, layer] for name in LABELS])
         (x, y), colour = points[:, np.isfinite(points).all(0)], COLOURS[group]
-        axes.plot(x[:300], y[:300], ".", color=colour, ms=3, alpha=0.5, label=f"{group} group")
+        axes.plot(x[:300], y[:300], ".", color=colour, ms=3, alpha=0.5)
+        axes.plot([], [], color=colour, label=f"{group} group")
         counts = np.histogram2d(y, x, (EDGES, EDGES))[0]
         if counts.sum() < 10:
             continue

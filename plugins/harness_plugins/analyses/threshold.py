@@ -159,7 +159,8 @@ def _draw(results: Results, cells: Sequence[Cell], risks: Sequence[Row], axes: A
         axes.plot(xs, ys, ".-", color=SKY, linewidth=1, markersize=4, label="steered, by α")
         for at in (0, -1):
             text, point = f"α={swept[at].alpha:+g}", (xs[at], ys[at])
-            axes.annotate(text, point, (0, 5), textcoords="offset points", ha="right", size=8)
+            side = "right" if xs[at] > 50 else "left"
+            axes.annotate(text, point, (0, 5), textcoords="offset points", ha=side, size=8)
     looks = zip(cycle((INK, VERMILION, GREEN, PURPLE, BLUE)), cycle("sDo^vPX"))
     look_of = dict(zip(cells, looks, strict=False))
     for risk in risks:
