@@ -1,8 +1,8 @@
 """The attention that transformers' own layers call while the engine drives them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,7 +11,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
 from harness.engine.chains import Chains
-from harness.engine.ordered import OrderedAttention
 from harness.engine.tiles import Tiles
 
 # Not cuDNN, which plans anew for each shape: ours change at every step.
@@ -58,18 +57,13 @@ class Packing:
 
     cache: Cache
     first_slot: int
+    on_cpu: Callable[[int, int], Callable[[Tensor, Tensor, Tensor, float], Tensor]]
+    """Plans a CPU's attention for so many heads and key heads. A GPU takes `tiles` and `chains`."""
     tiles: Tiles | None
     """Of the tokens that are on none of the `chains`, if there are any."""
     depth: int | None = None
     """If given, the pass ends once this many layers have cached their keys."""
     chains: Chains | None = None
-    _plans: dict[tuple[int, int], OrderedAttention] = field(default_factory=dict)
-
-    def ordered(self, heads: int, key_heads: int) -> OrderedAttention:
-        assert self.tiles is not None
-        if (heads, key_heads) not in self._plans:
-            self._plans[heads, key_heads] = OrderedAttention(self.tiles, heads, key_heads)
-        return self._plans[heads, key_heads]
 
 
 def tree_attention(
@@ -91,7 +85,7 @@ def tree_attention(
         raise KeysCached
     queries = query[0].transpose(0, 1)
     if query.is_cpu:
-        attend = packing.ordered(heads, key.shape[1])
+        attend = packing.on_cpu(heads, key.shape[1])
         return attend(queries.reshape(-1, dim), keys, values, scaling or dim**-0.5)[None], None
     held, tiles, chains = packing.cache.layers[module], packing.tiles, packing.chains
     if tiles and not chains:

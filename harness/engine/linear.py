@@ -17,27 +17,24 @@ FUSABLE_ACTIVATIONS: dict[type, tuple[str, str]] = {
     activations.GELUActivation: ("gelu", "none"),
     activations.SiLUActivation: ("swish", ""),
 }
-PACK_AFTER = 8  # Calls, which by then have lost about the time that packing takes.
 
 
 class Linear:
     """A layer's `forward`.
 
-    oneDNN rearranges the weight in every call. So a layer that is called often keeps a rearranged
-    ("packed") copy, if memory allows. The bits are the same either way.
+    oneDNN would rearrange the weight in every call, so the layer keeps a rearranged ("packed") copy
+    from its first use, if memory allows. The bits are the same either way.
     """
 
     def __init__(self, layer: nn.Linear, activation: tuple[str, str], may_pack: bool) -> None:
-        self.weight, self.bias = layer.weight, layer.bias
-        self.activation, self.may_pack = activation, may_pack
-        self.calls = 0
+        self.weight: Tensor = layer.weight
+        self.bias, self.activation, self.may_pack = layer.bias, activation, may_pack
 
     def __call__(self, inputs: Tensor) -> Tensor:
         is_one_row = inputs.numel() == inputs.shape[-1]
         if is_one_row and inputs.dtype == torch.float32:  # It would get a kernel of its own.
             return self(torch.stack([inputs, inputs]))[0]
-        self.calls += 1
-        if self.calls == PACK_AFTER and self.may_pack:
+        if self.may_pack and not self.weight.is_mkldnn:
             self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.detach(), 256)
         return product(inputs, self.weight, self.bias, *self.activation)
 

@@ -1,4 +1,4 @@
-"""The decoder's attention on a CPU, which gives a token the same bits in any batch.
+"""Attention for reply tokens on a CPU, which gives a token the same bits in any batch.
 
 A tile holds the keys of all its tokens, so where one token's keys lie in it depends on the others,
 and a sum over the tile would be rounded differently for each batch. Here each token's scores are
@@ -72,7 +72,7 @@ class OrderedAttention:
         """Gives `[tiles, height, key heads, group, dim]`."""
         tiles, _, height, length = chunk.columns.shape
         shape = (self.key_heads, tiles, self.group, height, length)
-        scores = torch.bmm(_rows(query, chunk.queries), _rows(keys, chunk.keys).mT)
+        scores = torch.bmm(rows_of(query, chunk.queries), rows_of(keys, chunk.keys).mT)
         scores[..., -1] = -torch.inf
         scores = scores[:, : self.group * height].view(*shape[:-1], -1)
         weights = scores.gather(-1, chunk.columns.expand(shape)).softmax(-1)
@@ -83,5 +83,5 @@ class OrderedAttention:
         return output.view(*shape[:-1], -1).permute(1, 3, 0, 2, 4)
 
 
-def _rows(table: Tensor, index: Tensor) -> Tensor:
+def rows_of(table: Tensor, index: Tensor) -> Tensor:
     return table.index_select(0, index.flatten()).view(-1, index.shape[-1], table.shape[1])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from harness.engine.batching import Batching
 from harness.engine.chains import Chains, passes_of_whole_chains
 from harness.engine.features import encode
 from harness.engine.hardware import send
+from harness.engine.pages import PagedAttention
 from harness.engine.prompts import Tokenized
 from harness.engine.tiles import Tiles
 from harness.engine.tree import Tree
@@ -71,12 +73,13 @@ def prefill(
             send(is_image, device),
             features[send(~symbols[is_image], features.device)] if is_image.any() else None,
         )
+        on_cpu = lru_cache(partial(PagedAttention, tree.ends.numpy(), nodes))
         with suppress(KeysCached):
             adapter.decoder(
                 **inputs,
                 position_ids=send(tree.positions[..., nodes.start : nodes.stop], device),
                 use_cache=False,
-                packing=Packing(cache, nodes.start, tiles, len(adapter.blocks), chains),
+                packing=Packing(cache, nodes.start, on_cpu, tiles, len(adapter.blocks), chains),
             )
     if len(cache.layers) != len(adapter.blocks):
         raise CannotShareError("not every layer has attention")
@@ -86,11 +89,10 @@ def prefill(
 def _passes(
     tree: Tree, ends: Tensor, batching: Batching
 ) -> Iterator[tuple[range, Tiles | None, Chains | None]]:
-    """Each forward pass's nodes, and how they attend: on a GPU, only those off a chain in tiles."""
+    """Each forward pass's nodes, and on a GPU its chains, with tiles for the tokens off them."""
     if ends.is_cpu:
         for tips in torch.arange(len(ends)).tensor_split(-(-len(ends) // batching.prefill_tokens)):
-            tiles = Tiles.over_tree(tips, ends, torch.zeros_like(tips), batching.prefill_tile)
-            yield range(int(tips[0]), int(tips[-1]) + 1), tiles, None
+            yield range(int(tips[0]), int(tips[-1]) + 1), None, None
         return
     for nodes in passes_of_whole_chains(tree.ends.numpy(), batching.prefill_tokens):
         chains = Chains.find(tree.ends.numpy(), nodes, batching.shortest_chain, ends.device)

@@ -6,12 +6,14 @@ differ. So those layers run once for each group of such variants, and the rest r
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
 
 from harness.engine.adapter import Adapter
 from harness.engine.attention import Packing
+from harness.engine.ordered import OrderedAttention
 from harness.engine.prefill import Prefilled, Start
 from harness.engine.steering import RowSteering, hidden_of
 from harness.engine.tiles import Tiles
@@ -122,4 +124,6 @@ class Stepper:
         part.history = torch.cat([part.history, slots[:, None]], 1)
         part.used += len(part.computed)
         tiles = part.tiles.with_history(part.history[part.computed])
-        return Packing(self.prefilled.cache, first, tiles)
+        return Packing(
+            self.prefilled.cache, first, lru_cache(partial(OrderedAttention, tiles)), tiles
+        )

@@ -29,6 +29,7 @@ PHOTOS = [functools.partial(tiny.photo, n, size) for n, size in enumerate([(90, 
 PROMPTS = [
     Prompt("What is it?"),
     Prompt("What is that? " + "Look closely, and then say. " * 4),
+    Prompt("What is that? " + "Look closely, and then say. " * 2 + "Is it big?"),
     Prompt("What is it?", system="Be careful."),
 ]
 MODELS = {
@@ -74,19 +75,18 @@ def answered_alone(name, dtype):
 @pytest.mark.parametrize("name", MODELS)
 @settings(max_examples=8)
 @given(
-    picks=st.lists(st.tuples(st.integers(0, 26), st.integers(1, 6)), min_size=2, max_size=30),
+    picks=st.lists(st.tuples(st.integers(0, 35), st.integers(1, 6)), min_size=2, max_size=30),
     budget=st.sampled_from([16, 300, 2**14]),
     tokens=st.sampled_from([33, 1024]),
-    tile=st.sampled_from([5, 64]),
     thread_count=st.sampled_from([1, 1, 3]),
 )
 def test_batch_order_limit_and_threads_change_no_bit(
-    name, dtype, picks, budget, tokens, tile, thread_count
+    name, dtype, picks, budget, tokens, thread_count
 ):
     if not linear.has_onednn(dtype):
         pytest.skip("this CPU has no bfloat16")
     adapter, pool = answered_alone(name, dtype)
-    batching = replace(CPU_BATCHING, prefill_tokens=tokens, prefill_tile=tile)
+    batching = replace(CPU_BATCHING, prefill_tokens=tokens)
     with threads(thread_count):
         asked = [replace(pool[pick][0], max_tokens=limit) for pick, limit in picks]
         replies = SharedPath(adapter, budget, batching).answer(asked)
@@ -105,7 +105,7 @@ def test_a_linear_layer_gives_the_same_bits_packed_or_not_for_any_rows(dtype):
     packed, unpacked = (linear.Linear(layer, ("swish", ""), may) for may in (True, False))
     with torch.inference_mode():
         expected = unpacked(inputs)
-        for rows in [1, 2, 3, 17, 255] * 8:
+        for rows in [1, 2, 3, 17, 255, 300]:
             assert torch.equal(packed(inputs[:rows]), expected[:rows])
             assert torch.equal(unpacked(inputs[:rows]), expected[:rows])
         stock = torch.nn.functional.silu(layer(inputs))
