@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from harness.data.sample import Entry
-from harness.policy.policy import Policy
+from harness.policy.policy import FittedGate, Policy
 from harness.requests import Reply, Variant
 from harness.run.asking import Asked, Observer
 from harness.run.runner import Runner
@@ -26,6 +26,10 @@ class Recorder:
     runner: Runner
     variants: Sequence[Variant]
     layers: range
+
+    @classmethod
+    def of_gate(cls, runner: Runner, variant: Variant, gate: FittedGate) -> Self:
+        return cls(runner, [variant], range(gate.layers[0], gate.layers[-1] + 1))
 
     @cached_property
     def observer(self) -> Observer:

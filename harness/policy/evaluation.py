@@ -29,6 +29,12 @@ class PolicyEvaluation(Evaluation):
     def settings(self) -> dict[str, Any]:
         return {"policy": hashlib.sha256(file.encode(self.policy)).hexdigest()[:16]}
 
+    def check(self, layers: int, fingerprint: str | None = None) -> None:
+        if fingerprint:
+            self.policy.target.check(
+                replace(self.policy.target, fingerprint=fingerprint, label="this model")
+            )
+
     def conditions(self, others: Sequence[Condition]) -> list[Condition]:
         """The plain prompts to measure the policy against, and its own."""
         own = self.policy.condition
@@ -49,8 +55,7 @@ class PolicyEvaluation(Evaluation):
         policy.target.check(target_of(runner.model, context.manifest.model))
         plain = self.asked(context.sample, context.conditions)
         variant, count = Variant(policy.condition, steer=policy.steer), len(context.conditions)
-        layers = range(policy.gate.layers[0], policy.gate.layers[-1] + 1) if policy.gate else None
-        recorder = Recorder(runner, [variant], layers) if layers else None
+        recorder = Recorder.of_gate(runner, variant, policy.gate) if policy.gate else None
 
         units = runner.plan(entries, Load(views=1, prompts=count, replies=count + 1))
         observer = recorder.observer if recorder else None

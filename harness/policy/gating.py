@@ -11,8 +11,8 @@ from harness.plugin.gates import ANSWERABLE, Examples, Gate
 from harness.policy.policy import FittedGate
 from harness.policy.threshold import Floats, Goal, Mask, Replies
 
-States = Callable[[range], NDArray[np.float32]]
-"""The choosing questions' states `[questions, layers, width]` in some layers."""
+States = Callable[[Sequence[int]], NDArray[np.float32]]
+"""Gives the questions' states `[questions, layers, width]` in some layers."""
 
 
 def windows(depth: int) -> list[range]:
@@ -24,7 +24,7 @@ def windows(depth: int) -> list[range]:
 @dataclass(frozen=True, eq=False)
 class Trial:
     gate: Gate
-    layers: range
+    layers: Sequence[int]
     scores: Floats
 
 
@@ -37,7 +37,7 @@ class Gating:
     usable: Mask
     """The questions to learn from. All are scored."""
 
-    def try_out(self, gate: Gate, layers: range) -> Trial:
+    def try_out(self, gate: Gate, layers: Sequence[int]) -> Trial:
         states, scores = self.states(layers), np.empty(len(self.folds))
         for fold in np.unique(self.folds):
             held = self.folds == fold
@@ -60,7 +60,9 @@ class Gating:
         fitted = self._fit(trial.gate, trial.layers, self.states(trial.layers), self.usable)
         return replace(fitted, threshold=self.goal.threshold(trial.scores, replies))
 
-    def _fit(self, gate: Gate, layers: range, states: NDArray[np.float32], on: Mask) -> FittedGate:
+    def _fit(
+        self, gate: Gate, layers: Sequence[int], states: NDArray[np.float32], on: Mask
+    ) -> FittedGate:
         on = on & self.usable
         with threadpool_limits(1):  # Every rank must come to the same gate, to the last bit.
             weights = gate.fit(Examples(states[on], self.goal.causes[on], self.photos[on]))

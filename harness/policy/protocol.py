@@ -34,6 +34,6 @@ class TuneProtocol(Protocol):
         }
 
     def run(self, context: Context) -> Products:
-        from harness.policy.stages import Stages
+        from harness.policy.stages import Stages  # Only now: it needs the numeric libraries.
 
         return Stages(self, context).run()

@@ -1,16 +1,14 @@
 """The ways of steering a prompt that are worth trying, to win back the answers that it costs."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.plugin import Intervention
+from harness.policy.gating import States
 from harness.policy.threshold import Mask
 from harness.requests import Steer
 
 LEAST_ITEMS = 10
-States = Callable[[Sequence[int]], NDArray[np.float32]]
 
 
 def layers(depth: int) -> tuple[int, int]:
