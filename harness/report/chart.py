@@ -59,6 +59,8 @@ class Chart:
     """Inches left of the first panel."""
     height: float = 2.0
     """Inches a panel."""
+    model: str = ""
+    """Whose it is, in a report of several models. The report fills it in."""
 
     @property
     def rows(self) -> list[list[Panel]]:

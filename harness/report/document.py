@@ -81,7 +81,7 @@ def _blocks(parts: Said, models: Sequence[str]) -> Iterator[Table | Chart]:
         elif isinstance(part, Chart) and part.rows:
             if is_apart:
                 stem = f"{part.name}-{models.index(model) + 1}-{slug(model)[:60]}"
-                part = replace(part, name=stem, title=f"{part.title}: {model}")
+                part = replace(part, name=stem, title=f"{part.title}: {model}", model=model)
             yield part
 
 

@@ -1,4 +1,6 @@
+import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -30,3 +32,23 @@ def visit(browser):
     for page in pages:
         page.close()
     assert troubles == []
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    """What pdfLaTeX complains of in an article of these tables."""
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not on PATH")
+
+    def complaints(tables):
+        body = "\n\\clearpage\n".join(tables)
+        (tmp_path / "paper.tex").write_text(
+            f"\\documentclass{{article}}\\begin{{document}}\n{body}\n\\end{{document}}"
+        )
+        command = ["pdflatex", "-interaction=batchmode", "-no-shell-escape", "paper.tex"]
+        subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+        log = (tmp_path / "paper.log").read_text(errors="replace")
+        assert "Output written" in log
+        return re.findall(r"(?m)^(?:!|Overfull|LaTeX Warning: Float too large).*", log)
+
+    return complaints

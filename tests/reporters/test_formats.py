@@ -1,11 +1,9 @@
 import csv
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
 
-import pytest
 from handmade import MARKUP, document, model, written
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -120,22 +118,7 @@ def test_escaping_leaves_plain_text_readable():
     assert latex.escape("α → 5% café") == r"$\alpha$ $\rightarrow$ 5\% café"
 
 
-def compiled(tables, folder):
-    """What TeX complains of."""
-    if not shutil.which("pdflatex"):
-        pytest.skip("pdflatex is not on PATH")
-    body = "\n\\clearpage\n".join(tables)
-    (folder / "paper.tex").write_text(
-        f"\\documentclass{{article}}\\begin{{document}}\n{body}\n\\end{{document}}"
-    )
-    command = ["pdflatex", "-interaction=batchmode", "-no-shell-escape", "paper.tex"]
-    subprocess.run(command, cwd=folder, capture_output=True, check=False)
-    log = (folder / "paper.log").read_text(errors="replace")
-    assert "Output written" in log
-    return re.findall(r"(?m)^(?:!|Overfull|LaTeX Warning: Float too large).*", log)
-
-
-def test_latex_tables_compile_and_fit_an_article(tmp_path):
+def test_latex_tables_compile_and_fit_an_article(compiled):
     number = Number("-100.0", "[-100.0, +100.0]")
     every = "".join(map(chr, range(32, 0x250))) + "猫🙂" + "".join(latex._MARKS)
     tables = [
@@ -155,7 +138,7 @@ def test_latex_tables_compile_and_fit_an_article(tmp_path):
         source.count("\\caption{") == source.count("\\begin{table}") > 0 for source in sources
     )
     assert sources[4].count("$-$100.0, +100.0") == 12 * 30
-    assert compiled(sources, tmp_path) == []
+    assert compiled(sources) == []
 
 
 def test_each_part_of_a_wide_latex_table_says_what_its_lines_are():
@@ -164,10 +147,10 @@ def test_each_part_of_a_wide_latex_table_says_what_its_lines_are():
     assert source.count("gqa & 1.5 & 100.000") == source.count("\\begin{table}") == 2
 
 
-def test_the_check_of_width_can_fail(tmp_path, monkeypatch):
+def test_the_check_of_width_can_fail(compiled, monkeypatch):
     monkeypatch.setattr(latex, "WIDTH", 450)
     table = Table("t", "T", "", ["n"] * 12, [[Number("100.000")] * 12])
-    assert "Overfull" in compiled([latex.as_latex(table)], tmp_path)[0]
+    assert "Overfull" in compiled([latex.as_latex(table)])[0]
 
 
 def test_matplotlib_is_imported_only_for_a_figure(tmp_path):

@@ -196,14 +196,12 @@ def test_the_page_fits_the_screen_and_figures_stay_legible(report, visit, width)
 
 
 def test_a_page_out_of_room_still_counts_all_and_says_what_it_lacks(tmp_path, visit, monkeypatch):
-    monkeypatch.setattr(explorer, "TEXT_BYTES", 12_000)
-    monkeypatch.setattr(explorer, "BOTH_BYTES", 12_000)
+    monkeypatch.setattr(explorer, "PAGE_BYTES", 14_000)
     noise = random.Random(0)
     replies = model(count=300, text=lambda n: noise.randbytes(50).hex())
     page = visit(written(document(replies, charts=False), tmp_path, "html"))
     held = page.locator("script.replies, #photos").all_text_contents()
-    assert len(held[0]) <= 12_000
-    assert sum(map(len, held)) < 12_500
+    assert sum(map(len, held)) < 14_500
     page.get_by_role("link", name="20 lost").first.click()
     counts(page, "100 of 300")
     assert "not shown" not in page.inner_text("#limits")

@@ -19,22 +19,37 @@ function correct(key, outcome, verdict) {
   } catch {}
 }
 
-/** Each reply of a model that has a text on the page, as its label's key and its verdict. */
-function* labelled(model, isWanted) {
+/** The labels that a model's report already has, each as its key and its outcome. */
+function* labelsOf(model) {
   for (const arm of model.arms) {
     for (const { verdicts, texts } of arm.draws) {
       for (const [item, text] of texts.entries()) {
-        const verdict = model.verdicts[verdicts[item]];
-        if (verdict && isWanted(verdict)) yield [labelKey(model, item, arm, model.texts[text] ?? ""), verdict];
+        const label = model.verdicts[verdicts[item]]?.label;
+        if (label) yield [labelKey(model, item, arm, model.texts[text] ?? ""), label];
       }
     }
   }
 }
 
+/** The report may have been made again since: with the saved file, or with other replies. */
+function forgetSettled(model, modelNames) {
+  const isOpen = (key, outcome) => {
+    const [name, task, id] = JSON.parse(key);
+    if (name !== model.name) return modelNames.includes(name);
+    const item = model.items.id.findIndex((other, at) => other === id && model.task[at] === task);
+    return model.arms.some((arm) =>
+      arm.draws.some(({ verdicts, texts }) => {
+        const verdict = model.verdicts[verdicts[item]];
+        return verdict && verdict.outcome !== outcome && labelKey(model, item, arm, model.texts[texts[item]] ?? "") === key;
+      }),
+    );
+  };
+  for (const [key, outcome] of corrections) if (!isOpen(key, outcome)) corrections.delete(key);
+}
+
 /** With the labels that the report already has, so that the file can replace the earlier one. */
 function labelsFile(models) {
-  const earlier = models.flatMap((model) => [...labelled(model, (verdict) => verdict.label)]);
-  const labels = new Map([...earlier.map(([key, verdict]) => [key, verdict.label]), ...corrections]);
+  const labels = new Map([...models.flatMap((model) => [...labelsOf(model)]), ...corrections]);
   const rows = [LABEL_COLUMNS, ...[...labels].map(([key, outcome]) => [...JSON.parse(key), outcome])];
   // A leading ' keeps a spreadsheet from running a cell, and the byte order mark tells it UTF-8.
   const cell = (text) => `"${text.replace(/^(?=\s*[=+\-@]|[\t\r])/, "'").replaceAll('"', '""')}"`;

@@ -2,10 +2,17 @@
 const CARDS_AT_ONCE = 24;
 const names = [...byId("model").options].map((option) => option.value);
 const unpacked = [];
-const load = (at) => (unpacked[at] ??= unpack(document.querySelectorAll("script.replies")[at]));
 let photos, view, nextCards;
 
 const go = (changes) => (location.hash = addressOf({ ...view, ...changes }));
+
+function load(at) {
+  return (unpacked[at] ??= unpack(document.querySelectorAll("script.replies")[at]).then((model) => {
+    forgetSettled(model, names);
+    showCorrections();
+    return model;
+  }));
+}
 
 async function show() {
   const [address, wanted] = [location.hash, readView()];
@@ -126,6 +133,5 @@ byId("viewer").onclick = () => byId("viewer").close();
 const isWide = matchMedia("(min-width: 52.01rem)");
 (isWide.onchange = () => (byId("filters").open = isWide.matches))();
 addEventListener("hashchange", () => (byId("viewer").close(), show()));
-showCorrections();
 show();
 setTimeout(load, 200, 0); // While the reader reads, so that the first link opens at once.

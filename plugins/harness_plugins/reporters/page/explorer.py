@@ -21,9 +21,10 @@ from harness.report.content import Document, ModelReplies
 from harness.scoring.outcomes import OUTCOMES
 from harness_plugins.reporters.examples import by_cell, reading_order
 
-TEXT_BYTES, BOTH_BYTES = 16_000_000, 20_000_000
-"""The most that replies take, and replies and photos together. With its figures, a page should
-pass for an attachment of 25 MB."""
+PAGE_BYTES = 24_000_000
+"""What figures, replies and photos may take together. Replies and photos get at least half."""
+TEXT_SHARE = 0.8
+"""The most that replies take of the room that the figures leave."""
 VERDICT = (
     *("outcome", "scorer", "detector_outcome", "judge_outcome", "label"),
     *("paper_rule", "truncated", "failure"),
@@ -57,19 +58,22 @@ def address(document: Document, replies: Selection | None) -> str:
 
 
 def packed(document: Document) -> Packed:
+    drawings = (chart.drawing for chart in document.charts)
+    figures = sum(len(d.png + d.pdf + d.wide.content + d.stacked.content) for d in drawings)
+    room = max(PAGE_BYTES - figures * 4 // 3, PAGE_BYTES // 2)  # Base64 adds a third.
+    share = TEXT_SHARE * room / len(document.models)
     models, wanted = [], []
     for model in document.models:
         order = reading_order(model)
         if "label" in model.replies:  # First, so that a saved file of labels keeps them all.
             labelled = model.replies.loc[model.replies["label"].notna(), "item"]
             order = order[np.argsort(~np.isin(order, labelled), kind="stable")]
-        replies = _Replies(model, order)
-        held, room = len(order), TEXT_BYTES // len(document.models)
-        while len(text := _zipped(replies.content(held))) > room and held:
-            held = int(0.95 * held * room / len(text))
+        replies, held = _Replies(model, order), len(order)
+        while len(text := _zipped(replies.content(held))) > share and held:
+            held = int(0.95 * held * share / len(text))
         models.append(text)
         wanted.append(replies.items["photo"].iloc[:held].unique())
-    photos = _photos(document, wanted, BOTH_BYTES - sum(map(len, models)))
+    photos = _photos(document, wanted, room - sum(map(len, models)))
     return Packed(models, json.dumps(photos).replace("<", "\\u003c"))
 
 

@@ -1,0 +1,85 @@
+"""The reporters on what the analyses really say."""
+
+import re
+
+import pytest
+from synthetic import REFUSAL, item, reply, write_run, write_study
+
+import harness
+
+expect = pytest.importorskip("playwright.sync_api").expect
+# Follows links as a reader would, and reads what the explorer then counts.
+FOLLOW = """async (links) => {
+  const found = [];
+  for (const link of links) {
+    if (location.hash !== link.hash) [explorer.ariaBusy, location.hash] = [true, link.hash];
+    while (explorer.ariaBusy !== "false") await new Promise((done) => setTimeout(done));
+    found.push([link.textContent, about.textContent + " " + count.textContent]);
+  }
+  return found;
+}"""
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    run = write_study(tmp_path_factory.mktemp("whole") / "run", ["gqa", "pope"], 80, 4, draws=3)
+    return harness.make_report(run).folder
+
+
+def followed(page, links):
+    """Each link's text, with the explorer's count and what it is out of."""
+    for text, said in page.locator(links).evaluate_all(FOLLOW):
+        count, among = re.search(r"(\d+) of (\d+) (?:replies|questions?)", said).groups()
+        yield text, int(count), int(among)
+
+
+def is_rate(text, count, among):
+    return float(text.rstrip("%")) == pytest.approx(100 * count / among, abs=0.051)
+
+
+def test_the_explorer_counts_what_the_analyses_counted(study, visit):
+    page = visit(study)
+    tallies = list(followed(page, "#summary .points a.number, h1 a.number"))
+    assert sum(" of " in text for text, _, _ in tallies) >= 3
+    for text, count, among in tallies:
+        assert text in (str(count), f"{count} of {among}") or is_rate(text, count, among)
+    for table in ("summary", "steering", "controls", "layer-sweep"):
+        rates = list(followed(page, f"#table-{table} tr:nth-child(-n+2) a.number"))
+        assert len(rates) >= 6
+        for text, count, among in rates:
+            assert text == str(among) or is_rate(text, count, among), table
+
+
+def test_a_study_fits_a_phone_and_each_finding_leads_to_its_section(study, visit):
+    page = visit(study, width=360)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    targets = page.locator("nav a:not(#open), dt a").evaluate_all("all => all.map(a => a.hash)")
+    assert len(targets) > 20
+    assert {page.locator(target).count() for target in set(targets)} == {1}
+
+
+def test_a_studys_tables_compile_and_fit_an_article(study, compiled):
+    tables = [path.read_text() for path in study.glob("tables/*.tex")]
+    assert len(tables) > 15
+    assert compiled(tables) == []
+
+
+def test_labels_saved_from_the_page_change_the_report(tmp_path, visit):
+    texts = ["Dog.", REFUSAL, '=1+1, "a\r\ndog" 猫', "Cat."]
+    items = [item(f"-{n}") for n in range(len(texts))]
+    run = write_run(tmp_path / "run", items, list(map(reply, items, texts)))
+    before = harness.make_report(run)
+    assert (before.value("abstention"), before.value("invalid")) == (0.25, 0)
+    for search, outcome in (("1%2B1", "abstained"), ("cat", "invalid")):
+        page = visit(run, f"#replies?search={search}")
+        page.locator(".reply select").select_option(outcome)
+        with page.expect_download() as saved:
+            page.click("#save")
+        saved.value.save_as(tmp_path / "labels.csv")
+        after = harness.make_report(run, labels=tmp_path / "labels.csv")
+        page.reload()
+        expect(page.locator(f".reply.{outcome}")).to_contain_text("labelled")
+        expect(page.locator("#corrections")).to_be_hidden()
+    assert (after.value("abstention"), after.value("invalid")) == (0.5, 0.25)
+    page = visit(run, "#replies?disagree=label")
+    expect(page.locator("#count")).to_have_text("2 of 4 questions")
