@@ -55,8 +55,6 @@ class Chart:
     grid: Sequence[Sequence[Panel]]
     share_y: bool = True
     """Whether the panels of a row have one y axis."""
-    margin: float = 0.75
-    """Inches left of the first panel."""
     height: float = 2.0
     """Inches a panel."""
     model: str = ""

@@ -119,7 +119,6 @@ def chart(results: Results, name: str, split: str) -> Chart | None:
                 if mine
             ]
         ],
-        margin=0.4 + 0.07 * max(map(len, labels.values())),
         height=0.32 * len(labels) + 0.5,
     )
 

@@ -130,7 +130,6 @@ def report(results: Results) -> Iterator[Part | None]:
         f"Answerable questions on test photos. {WHAT} The real direction beats them if it lies "
         "left of every grey dot.",
         [[Panel(row.task, label, "", partial(_dots, results, row)) for row in ranked]],
-        margin=1.45,
         height=1.2,
     )
     yield results.table(
