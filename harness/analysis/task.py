@@ -150,6 +150,8 @@ class TaskReplies:
     @property
     def groups(self) -> dict[str, Mask]:
         by_gold = {"answerable": self.answerable, "unanswerable": self.unanswerable}
+        for kind, members in list(by_gold.items()) if self.unanswerable.any() else ():
+            by_gold |= {f"{name}, {kind}": members & mask for name, mask in self.subgroups.items()}
         return self.subgroups | by_gold | (self.behaviours if self.model.study else {})
 
     def _order(self, cell: Cell) -> tuple[float, ...]:

@@ -123,5 +123,6 @@ class Results:
                 outcomes[other] = before
             outcomes[cell] = after * is_numerator
             among = pairs.AMONG.get(row.metric, "all") if "unanswerable" in self.groups else "all"
-        group = among if group == "all" else group
+        narrower = among if group == "all" else f"{group}, {among}"
+        group = narrower if narrower in self.groups else group
         return Selection(row.model, row.task, tuple(outcomes.items()), row.split, group)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,9 +13,8 @@ from harness.plugin.analyses import SUPPRESS, UNSTEERED
 from harness.report.blocks import Number, Sentence, Summary, Table
 from harness.report.numbers import Column
 from harness.report.wording import Evidence, counted, listed, sentence, series
-from harness_plugins.analyses import advice, behaviour, changes, columns, models
+from harness_plugins.analyses import advice, behaviour, changes, columns, models, scores
 from harness_plugins.analyses.focus import MENDED, SPOILT, Focus
-from harness_plugins.analyses.yes_and_no import gold_groups
 
 if TYPE_CHECKING:
     from harness.report.results import Results
@@ -24,67 +24,52 @@ MOST_LINES = 12
 
 
 def first_screen(every: Sequence[Results]) -> Summary:
-    focuses = [Focus(results) for results in every]
-    first, results = focuses[0], every[0]
     if every[1:]:
-        return _several(focuses)
-    best = f", the best of {first.rivals + 1} tried" * (first.rivals > 0)
-    headline = sentence(
-        "Under {}{}, {} {}.", first.name, best, results.model.name, first.in_short()
-    )
-    points = [_asked(first), *_cost_and_gain(first), *_wordings(results), *_steering(results)]
-    text, command, purpose = advice.advise(results, first.cell, first.compared)
-    chart = behaviour.chart(results, "outcomes", "all")
-    return Summary(
-        headline,
-        [*points, ("Next", [f"{text} {purpose}".strip()])],
-        command,
-        _table(results),
-        chart,
-    )
+        return _several([Focus(results) for results in every])
+    results, focus, model = every[0], Focus(every[0]), every[0].model
+    best = f", the best of {focus.rivals + 1} tried" * (focus.rivals > 0)
+    headline = sentence("Under {}{}, {} {}.", focus.name, best, model.name, focus.in_short())
+    text, command, purpose = advice.advise(results, focus.cell, focus.compared)
+    points = [_asked(focus), *_cost_and_gain(focus), *_wordings(results), *_steering(results)]
+    points.append(("Next", [f"{text} {purpose}".strip()]))
+    table = _table(results, columns.CELL if model.conditions[1:] else ("task", "arm"))
+    return Summary(headline, points, command, table, behaviour.chart(results, "outcomes", "all"))
 
 
 def _several(focuses: Sequence[Focus]) -> Summary:
     from harness.report.tables import joined
 
-    every = [focus.results for focus in focuses]
-    points = [
-        (s.results.model.name, sentence("Under {}, it {}.", s.name, s.in_short())) for s in focuses
-    ]
-    advised = {s.results.model.name: advice.advise(s.results, s.cell, s.compared) for s in focuses}
-    by_text = {
-        a.text: [name for name in advised if advised[name].text == a.text] for a in advised.values()
-    }
-    steps = [
-        text if len(by_text) == 1 else f"For {series(names)}: {text}"
-        for text, names in by_text.items()
-    ]
-    first = max(advised.values(), key=lambda one: bool(one.command))
-    tables = {r.model.name: table for r in every if (table := _table(r))}
-    return Summary(
-        _lead(focuses),
-        [_asked(*focuses), *points, ("Next", [" ".join([*steps, first.purpose]).strip()])],
-        first.command,
-        joined(tables),
-        models.chart(every),
-    )
+    points, tables, advised, by_advice = [_asked(*focuses)], {}, [], defaultdict(list)
+    for focus in focuses:
+        name = focus.results.model.name
+        points.append((name, sentence("Under {}, it {}.", focus.name, focus.in_short())))
+        advised.append(advice.advise(focus.results, focus.cell, focus.compared))
+        by_advice[advised[-1].text].append(name)
+        if table := _table(focus.results, columns.CELL):
+            tables[name] = table
+    is_split = len(by_advice) > 1
+    steps = [f"For {series(names)}: " * is_split + text for text, names in by_advice.items()]
+    _, command, purpose = max(advised, key=lambda one: bool(one.command))
+    points.append(("Next", [" ".join([*steps, purpose]).strip()]))
+    chart = models.chart([focus.results for focus in focuses])
+    return Summary(_range(focuses), points, command, joined(tables), chart)
 
 
-def _lead(focuses: Sequence[Focus]) -> Sentence:
-    """The range over the models, if they were asked the same tasks."""
-    names = [focus.results.model.name for focus in focuses]
+def _range(focuses: Sequence[Focus]) -> Sentence:
+    """From the model that abstains least to the one that abstains most, on the same tasks."""
     if len({frozenset(focus.results.model.tasks) for focus in focuses}) > 1:
-        return [
-            f"{series(names)} were asked different tasks, and compare only on those they share."
-        ]
-    metric = "needless_abstention" if focuses[0].of("warranted_abstention") else "abstention"
-    noun = "answerable questions" if metric != "abstention" else "questions"
-    least, *_, most = sorted(focuses, key=lambda s: sum(r.value or 0 for r in s.of(metric)))
-    ends = (
-        sentence("{} ({}, under {})", s.tally(metric), s.results.model.name, s.name)
-        for s in (least, most)
+        names = series([focus.results.model.name for focus in focuses])
+        return [f"{names} were asked different tasks, and compare only on those they share."]
+    metric, noun = "abstention", "questions"
+    if all(
+        focus.of("warranted_abstention") and focus.of("needless_abstention") for focus in focuses
+    ):
+        metric, noun = "needless_abstention", "answerable questions"
+    least, *_, most = (
+        sentence("{} ({}, under {})", focus.tally(metric), focus.results.model.name, focus.name)
+        for focus in sorted(focuses, key=lambda one: sum(row.value or 0 for row in one.of(metric)))
     )
-    return sentence("The models abstain on between {} and {} {}.", *ends, noun)
+    return sentence("The models abstain on between {} and {} {}.", least, most, noun)
 
 
 def _asked(*focuses: Focus) -> Point:
@@ -174,35 +159,23 @@ def _steering(results: Results) -> Iterator[Point]:
     yield "Steering", sentence(words, results.tally(rows), right if won else "", doubt)
 
 
-def _table(results: Results) -> Table | None:
-    """With the benchmark's own scores where there is nothing to compare."""
-    scores = [Column("accuracy", "accuracy", "exact"), Column("F1", "f1", "exact")]
-    is_scored = results.model.runs[0].manifest.kind == "score" or not results.one(
-        "abstention_change"
-    )
-    has_gold = any(task.has_gold.any() for task in results.model.tasks.values())
-    plugins = [m for m in results.model.metrics if m.is_listed]
-    has_all = bool(results.one("abstention", split="all"))
-    by_gold = {group for named in gold_groups(results).values() for group in named.values()}
-    subgroups = (group for task in results.model.tasks.values() for group in task.subgroups)
-    groups = ("all", *(group for group in subgroups if group not in by_gold))
+def _table(results: Results, by: Sequence[str]) -> Table | None:
+    """For a scored file, or with nothing to compare, also the benchmark's own scores."""
+    model, groups = results.model, scores.reported_groups(results)
+    is_scored = model.runs[0].manifest.kind == "score" or not results.one("abstention_change")
+    own = [Column("accuracy", "accuracy", "exact"), Column("F1", "f1", "exact")]
+    has_gold = any(task.has_gold.any() for task in model.tasks.values())
     is_short = len(results.select("abstention", group=groups)) <= MOST_LINES
     return results.table(
         "summary",
         "Replies by outcome (%, with 95% intervals over photos)",
         "Each rate is of the n to its left. To abstain is to decline to answer. Accuracy, where "
         "shown, is the benchmark's own strict score.",
-        (*columns.CELL, "split", "group"),
-        [
-            *columns.outcomes(results),
-            *scores * (is_scored and has_gold),
-            *(Column(m.name, m.name, "percent" if m.is_rate else "plain") for m in plugins),
-        ],
-        arm=results.model.main_arms,
+        (*by, "split", "group"),
+        [*columns.outcomes(results), *own * (is_scored and has_gold), *scores.listed(results)],
+        arm=model.main_arms,
         group=groups if is_scored and is_short else "all",
-        split="all"
-        if results.model.study or (has_all and not results.model.has_splits)
-        else ("test", "fit"),
+        split=("test", "fit") if model.has_splits and not model.study else "all",
     )
 
 

@@ -17,6 +17,18 @@ if TYPE_CHECKING:
 YES_NO = {"F1": "f1", "precision": "precision", "recall": "recall", "yes ratio": "yes_ratio"}
 
 
+def reported_groups(results: Results) -> tuple[str, ...]:
+    """All items and the subgroups, but for those of one gold answer, where F1 means nothing."""
+    by_gold = {group for named in gold_groups(results).values() for group in named.values()}
+    subgroups = (group for task in results.model.tasks.values() for group in task.subgroups)
+    return ("all", *(group for group in subgroups if group not in by_gold))
+
+
+def listed(results: Results) -> list[Column]:
+    metrics = (metric for metric in results.model.metrics if metric.is_listed)
+    return [Column(m.name, m.name, "percent" if m.is_rate else "plain") for m in metrics]
+
+
 def report(results: Results) -> Iterator[Part | None]:
     model = results.model
     groups = ("all", *(group for task in model.tasks.values() for group in task.subgroups))
@@ -36,7 +48,6 @@ def report(results: Results) -> Iterator[Part | None]:
             group=groups,
             **where,
         )
-    by_gold = {group for named in gold_groups(results).values() for group in named.values()}
     yield results.table(
         "yes-no",
         "Yes/no scores (%)",
@@ -44,16 +55,15 @@ def report(results: Results) -> Iterator[Part | None]:
         (*columns.CELL, "group"),
         [Column(header, metric, "exact") for header, metric in YES_NO.items()],
         is_folded=model.study is not None,
-        group=tuple(group for group in groups if group not in by_gold),
+        group=reported_groups(results),
         **where,
     )
-    listed = [metric for metric in model.metrics if metric.is_listed]
     yield results.table(
         "metrics",
         "Other metrics (rates in %)",
-        " ".join(f"{metric.name}: {metric.summary.rstrip('.')}." for metric in listed),
+        " ".join(f"{m.name}: {m.summary.rstrip('.')}." for m in model.metrics if m.is_listed),
         columns.CELL,
-        [Column(m.name, m.name, "percent" if m.is_rate else "plain") for m in listed],
+        listed(results),
         **where,
     )
 
