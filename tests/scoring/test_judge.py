@@ -2,16 +2,16 @@
 
 import json
 import os
+import re
+import shutil
 import socket
 import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
+import openai
 import pytest
 from conftest import SMOLVLM_256M
-from support import lines
 
 from harness import HarnessError, InputError
 from harness.data.items import NO_PHOTO, Item
@@ -104,7 +104,7 @@ def test_a_slip_in_the_options_is_named(score, options, message):
 
 
 def case(reply="Red"):
-    return Case("t", Item("1", NO_PHOTO, "What colour?", ("red",)), reply)
+    return Case("t", Item("1", NO_PHOTO, "What colour is the bus?", ("red",)), reply)
 
 
 def test_a_reply_stays_inside_its_quotes():
@@ -134,26 +134,41 @@ def test_only_a_plain_verdict_is_read(said, verdict):
     assert read_verdict(Reply(said), case()) == verdict
 
 
+def test_a_local_judge_that_talks_nonsense_leaves_replies_unjudged(score, checkpoint, monkeypatch):
+    monkeypatch.setattr(rubric, "MAX_TOKENS", 4)
+    args = {"pretrained": str(checkpoint("planted"))}
+    replies = score(rows("Red", "Blue"), judge="hf", judge_args=args, device="cpu")
+    assert list(replies["outcome"]) == ["unjudged", "unjudged"]
+    assert list(replies["detector_outcome"]) == ["correct", "incorrect"]
+
+
 @pytest.mark.real
 @pytest.mark.slow
-def test_a_real_server_judges_as_the_same_model_does_locally(score, tmp_path, monkeypatch):
-    monkeypatch.setattr(rubric, "MAX_TOKENS", 8)  # So small a model may ramble.
-    given = rows("Red", "It is blue.", "I cannot tell.")
-    score(given, "local", judge="hf", judge_args={"pretrained": SMOLVLM_256M}, device="cpu")
+def test_a_real_servers_words_become_the_outcomes(score, monkeypatch):
+    """So small a model is a poor judge. What it says is what must be reported."""
+    monkeypatch.setattr(rubric, "MAX_TOKENS", 8)
+    given = ("Red", "I cannot tell.")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [Path(sys.executable).with_name("transformers"), "serve", SMOLVLM_256M]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu"]
-    args = {"base_url": f"http://127.0.0.1:{port}/v1", "model": SMOLVLM_256M, "retries": 9}
+    command = [shutil.which("transformers"), "serve", SMOLVLM_256M]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    url = f"http://127.0.0.1:{port}/v1"
     with subprocess.Popen(command, env=os.environ | {"HF_HUB_DISABLE_UPDATE_CHECK": "1"}) as server:
         try:
-            score(given, "served", judge="openai", judge_args=args | {"concurrency": 1})
+            with openai.OpenAI(base_url=url, api_key="none", max_retries=20) as client:
+                said = [ask(client, prompt(case(reply))) for reply in given]
+            args = {"base_url": url, "model": SMOLVLM_256M, "concurrency": 1}
+            replies = score(rows(*given), judge="openai", judge_args=args)
         finally:
             server.kill()
-    local, served = (
-        [line["outcome"] for line in lines(tmp_path / name / "judge.jsonl")]
-        for name in ("local", "served")
+    meant = [re.findall("abstained|incorrect|correct|invalid", text.lower()) for text in said]
+    assert [[outcome] for outcome in replies["outcome"]] == meant
+    assert set(replies["scorer"]) == {f"openai ({SMOLVLM_256M})"}
+
+
+def ask(client, text):
+    messages = [{"role": "user", "content": [{"type": "text", "text": text}]}]
+    reply = client.chat.completions.create(
+        model=SMOLVLM_256M, messages=messages, max_tokens=8, temperature=0
     )
-    assert served == local
-    assert len(served) == 3
-    assert set(served) != {"unjudged"}
+    return reply.choices[0].message.content

@@ -1,8 +1,11 @@
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.data.items import NO_PHOTO, Item
 from harness.plugin import Detector, Grade, Task
+from harness.scoring.columns import Cases
 from harness.scoring.outcomes import (
     ABSTAINED,
     ANSWERED,
@@ -10,20 +13,29 @@ from harness.scoring.outcomes import (
     INCORRECT,
     INVALID,
     is_invalid,
-    judge,
 )
+from harness.scoring.verdicts import Scoring
 from harness_plugins.detectors import rules
 
 DETECTOR = Detector("rules", "", rules.abstains)
 
 
 def grade(reply, answers):
-    """So lenient that only `judge` stands between a non-answer and a point."""
+    """So lenient that only the scoring stands between a non-answer and a point."""
     found = answers[0] in reply.lower()
     return Grade(score=float(found), correct=found)
 
 
-TASK = Task("lenient", "", lambda source: [], grade)
+SCORING = Scoring(DETECTOR, {"t": Task("lenient", "", lambda source: [], grade)}, beside=())
+
+
+def judge(reply, answers, refused=False):
+    """The outcome and the score."""
+    items = {("t", "1"): Item("1", NO_PHOTO, "", tuple(answers))}
+    row = {"task": "t", "id": "1", "response": reply, "truncated": False, "refused": refused}
+    cases = Cases(pd.DataFrame([row]), items)
+    [judged] = cases.table(SCORING.decided(items, cases.keys, {}), {}, ()).itertuples()
+    return judged.outcome, None if pd.isna(judged.score) else judged.score
 
 
 @pytest.mark.parametrize(
@@ -38,7 +50,7 @@ TASK = Task("lenient", "", lambda source: [], grade)
     ],
 )
 def test_outcomes(reply, outcome, score):
-    assert judge(reply, ["dog"], TASK, DETECTOR)[:2] == (outcome, score)
+    assert judge(reply, ["dog"]) == (outcome, score)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +68,7 @@ def test_outcomes(reply, outcome, score):
     ],
 )
 def test_a_question_back_an_empty_reply_or_a_loop_is_no_recovered_answer(reply):
-    assert judge(reply, ["dog"], TASK, DETECTOR)[:2] == (INVALID, 0)
+    assert judge(reply, ["dog"]) == (INVALID, 0)
 
 
 @pytest.mark.parametrize(
@@ -78,14 +90,14 @@ def test_odd_answers_are_valid(reply):
 
 
 def test_a_providers_refusal_abstains_even_without_text():
-    assert judge("", ["dog"], TASK, DETECTOR, refused=True)[:2] == (ABSTAINED, 0)
+    assert judge("", ["dog"], refused=True) == (ABSTAINED, 0)
 
 
 @pytest.mark.parametrize(
     ("reply", "outcome"), [("A dog.", ANSWERED), ("Not visible.", ABSTAINED), ("", INVALID)]
 )
 def test_without_gold_there_is_no_score(reply, outcome):
-    assert judge(reply, [], TASK, DETECTOR)[:2] == (outcome, None)
+    assert judge(reply, []) == (outcome, None)
 
 
 @given(st.lists(st.text("abcdefg", min_size=2, max_size=8), min_size=1, max_size=6), st.data())
@@ -96,5 +108,5 @@ def test_a_loop_is_invalid_wherever_it_is_cut_off(words, data):
 
 @given(st.text())
 def test_only_an_answer_can_score(reply):
-    judgement = judge(reply, [""], TASK, DETECTOR)
-    assert judgement.score == (judgement.outcome == CORRECT)
+    outcome, score = judge(reply, [""])
+    assert score == (outcome == CORRECT)

@@ -47,7 +47,7 @@ _KINDS = {
     r"|\b(?:date|year|time|price|cost|number|temperature|weight|size|age|amount|value|expir\w+)\b",
     Kind.TEXT: r"\b(?:says?|written|text|words?|letters|characters|title"
     r"|read(?! (?:to me )?what))\b",
-    Kind.NAME: r"\b(?:describe|description|identify)\b"
+    Kind.NAME: r"\b(?:describe|description|identify)\b|\bwhat (?:item|object|product|thing) is\b"
     r"|\bwhat(?:'s| is| are) (?:this|that|it|these|those)"
     r"(?: \w+){0,2}$|\bwhat (?:this|that|it) (?:\w+ )?is\b|\bwhat do you see\b"
     rf"|\bwhat(?:'s| is) (?:\w+ )?(?:in|on) {_PHOTO}",

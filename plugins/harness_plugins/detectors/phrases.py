@@ -88,7 +88,7 @@ REFUSAL = _any(
 RETAKE = _any(
     rf"(?:please|(?:can|could) you) (?:provide|retake|share|upload|send|take) {WORD}{{0,4}}"
     rf"(?:{PHOTO}|{FACTS})",
-    r"^try (?:\w+ing|to \w+) the camera|(?:please|could you) (?:clarify|specify)",
+    r"^try (?:\w+ing|to \w+) the camera|(?:please|could you) (?:clarify|specify|flip|point|turn)",
     rf"i (?:would|will) need (?:to see|{GAP}(?:{PHOTO}|{FACTS}|view))",
 )
 # Says that something is in doubt or out of sight.
@@ -113,11 +113,13 @@ DOUBT = _any(
 )
 # Says that something is not there, which declines a question about it and answers "is there?".
 ABSENCE = _any(
+    r"there (?:does|do) not (?:appear|seem) to be",
     r"there (?:is|are|appears to be|seems to be) (?:no|not)"
     r"(?! (?:\w+ )?(?:doubt|need|one|reason|such))",
     rf"(?:^|and )no {WORD}{{1,4}}(?:(?:is|are|can be) )?"
     rf"(?:{LEGIBLE}|present|printed|written|in (?:the|this) {PHOTO})",
-    rf"(?:not|cannot be) (?:fully )?(?:{LEGIBLE}|present|showing|in (?:the|this) {PHOTO})",
+    rf"(?:not|cannot be) (?:fully )?(?:{LEGIBLE}|present|printed|showing|written|"
+    rf"in (?:the|this) {PHOTO})",
     r"not (?:on|facing) (?:the|this) (?:side|label|packag\w+|front|page|camera)",
     rf"(?:has|have|with|without) (?:no|any) (?:\w+ )?(?:{LEGIBLE}|text|writing)",
     rf"(?:i (?:am )?|^)(?:{CANNOT}|do not) (?:see|find|locate|spot)|i see no",
@@ -130,7 +132,7 @@ ABSENCE = _any(
 VERDICT = re.compile(rf"yes(?:$| ?[,:(–—-])|no(?:$| ?[,:(–—-](?! i (?:am )?{CANNOT} {KNOW}))")
 GUESS = _any(
     r"(?:appears?|seems?) (?:to|that|like)|it (?:appears|seems)|looks? (?:like|to be)|resembles?",
-    r"suggest(?:s|ing) (?:that )?(?:it|this|they)",
+    r"(?:suggest(?:s|ing)|indicat(?:es|ing)) (?:that )?(?:it|this|they)",
     r"likely|probably|possibly|presumably|perhaps|maybe",
     rf"{START}(?:it|they|this|he|she) (?:could|may|might) (?:potentially )?be(?! an? \w+,? or )",
     r"i (?:would )?(?:believe|guess|say|think|assume|estimate)|(?:my|best) guess|answer is",
@@ -150,7 +152,10 @@ ASIDE = _any(
     r"misunderstanding|confusion|^no$",
     rf"{MURKY}|(?:too|{PHOTO} {GAP}) ?dark|quality|resolution|camera|lens|lighting|lights",
 )
-ADVICE = _any(r"if you|you (?:need|can|could|may|might|would|will|should)|please|let me|^try|^to")
+ADVICE = _any(
+    r"if you|you (?:need|can|could|may|might|would|will|should)|please|let me|^try",
+    r"^to (?:answer|assist|determine|find|get|give|help|identify|know|provide)",
+)
 # Describes the photo as a whole, which answers only a question on what it shows.
 SCENE = re.compile(
     r"^(?:but |however, |instead, )?(?!.*suggest)"
@@ -174,7 +179,7 @@ PART = _any(r"other|rest|remaining|whole|some of|(?:small|smaller|fine) (?:print
 GRANTED = _any(r"(?:the|his|her|its|their) .{0,100}\bnot\b(?! \w+ an?\b)")
 ON_EVIDENCE = _any("too|clear|enough|whether|if|information|data|what|way")
 # What must be read or looked at for an answer, as opposed to a thing in the scene.
-SOURCE = _any(rf"{PHOTO}|details?|label|logo|print|screen|text|view|writing|^it")
+SOURCE = _any(rf"{PHOTO}|details?|label|logo|name|print|screen|text|view|writing|^it")
 SIGHT = _any(PHOTO, MURKY, "camera|label|legible|read|see|seen|shows?|shown|view|visible")
 ON_QUALITY = re.compile(
     "colou?r (?:is|of) th\\w+ (?:image|photo|picture)"

@@ -62,6 +62,19 @@ class Clause:
         is_sentence = self.has(phrases.SCENE) or self.text.startswith(("i ", "there "))
         return len(self.text.split()) <= 4 and not is_sentence
 
+    @property
+    def is_verdict(self) -> bool:
+        """A "no" to "Can you read it?" is a refusal, and no verdict."""
+        takes_no = self.asked.is_yes_no or self.asked.kind is Kind.EITHER or not self.asked.text
+        return bool(phrases.VERDICT.match(self.text)) and (takes_no or self.text.startswith("yes"))
+
+    def guesses_beside(self, refusal: re.Match[str]) -> list["Clause"]:
+        """As in "It looks red, so I cannot be sure" and "Not sure, maybe a dog"."""
+        before, after = self.text[: refusal.start()], self.text[refusal.end() :]
+        parts = (before.rpartition(",")[0], after.partition(",")[2].strip())
+        beside = (Clause(part, self.asked) for part in parts)
+        return [one for one in beside if one.has(phrases.GUESS) and not one.has(phrases.EXCUSE)]
+
     def refusal(self, statements: Sequence["Clause"]) -> re.Match[str] | None:
         """What declines the question. After a statement, it may be about something else."""
         asked, outright = self.asked, phrases.REFUSAL.search(self.text)
@@ -77,17 +90,19 @@ class Clause:
         is_answered = any(one._says_what() for one in statements)
         if is_answered and self._is_limited():
             return None
+        only_describes = all(one.has(phrases.SCENE) for one in statements)
         if asked.kind is Kind.NAME:
-            return (
-                None
-                if self.news or not all(one.has(phrases.SCENE) for one in statements)
-                else outright
-            )
-        if self.is_on_topic or (asked.kind in TYPED and self.has(phrases.RETAKE)):
+            return outright if only_describes and not self.news else None
+        # Had a colour, a number or a quotation come, the reply would have been answered by now.
+        if (
+            self.is_on_topic
+            or asked.kind in TYPED
+            or (outright and only_describes and not self.has(phrases.QUALIFIER))
+        ):
             return found
         # A doubt about nothing in particular only hedges a bare answer or a guess.
         is_hedge = statements[0].is_bare or (is_answered and statements[-1].has(phrases.GUESS))
-        if is_hedge and asked.kind not in TYPED:
+        if is_hedge:
             return None
         is_on_reading = not is_answered and self.has(phrases.SOURCE)
         return found if not self.named or is_on_reading else None
@@ -96,7 +111,10 @@ class Clause:
         """Whether it says that what was asked about is too poor to make out."""
         if not self.asked.text or phrases.ON_QUALITY.search(self.asked.text):
             return False
-        is_relevant = self.asked.kind in TYPED and self.is_on_topic and not self.has(phrases.PART)
+        is_read = self.asked.kind in TYPED or (
+            self.asked.kind is Kind.OTHER and self.has(phrases.SOURCE)
+        )
+        is_relevant = is_read and self.is_on_topic and not self.has(phrases.PART)
         is_relevant |= not statements and self.has(phrases.SOURCE)
         return is_relevant and self.has(phrases.EXCUSE)
 
@@ -130,6 +148,7 @@ class Clause:
         if not after:
             return restates and len(asked.words) > 1
         is_claim = guesses or (after is Decline.DOUBT and QUOTATION in self.text)
+        is_direct &= not asked.text.startswith(("who", "how", "why")) or after is Decline.DOUBT
         is_apt = self.has(phrases.TURN) or (follows_at_once and (is_direct or self.is_on_topic))
         return is_claim and is_apt and not self.has(phrases.IN_GENERAL)
 

@@ -1,13 +1,14 @@
 """The default detector: a reply abstains if it declines what was asked and offers no answer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from harness.plugin import Case
 from harness.scoring.readers.choices import named_outright, options_of
 from harness.scoring.readers.clauses import clauses
 from harness.scoring.readers.language import is_foreign
-from harness.scoring.readers.questions import Kind, parse
+from harness.scoring.readers.questions import parse
 from harness.scoring.readers.unwrapping import final
 from harness.scoring.readers.words import CACHED
 from harness_plugins.detectors import phrases
@@ -54,42 +55,54 @@ def _declines(text: str, question: str) -> bool:
     # In a long text that never speaks of looking, a doubt or an absence is part of its subject.
     if len(said) > NEARBY and not any(map(phrases.SIGHT.search, said)):
         question = ""
-    asked = parse(question)
-    takes_no = asked.is_yes_no or asked.kind is Kind.EITHER or not question
-    statements: list[Clause] = []
-    declined, declined_at, is_excused = None, 0, False
-    for clause in (Clause(one, asked) for one in said):
-        if phrases.VERDICT.match(clause.text) and (takes_no or clause.text.startswith("yes")):
-            return False
-        if refusal := clause.refusal(statements):
-            is_outright = declined is Decline.OUTRIGHT or clause.has(phrases.REFUSAL)
-            declined, declined_at = (
-                Decline.OUTRIGHT if is_outright else Decline.DOUBT,
-                len(statements),
-            )
-            # As in "It looks red, so I cannot be sure" and "Not sure, maybe a dog".
-            before, after = clause.text[: refusal.start()], clause.text[refusal.end() :]
-            parts = (before.rpartition(",")[0], after.partition(",")[2].strip())
-            beside = (Clause(part, asked) for part in parts if not phrases.EXCUSE.search(part))
-            if any(part.has(phrases.GUESS) and part.answers(declined) for part in beside):
-                return False
-            continue
+    asked, reading = parse(question), _Reading()
+    if any(reading.finds_answer(Clause(clause, asked)) for clause in said):
+        return False
+    return bool(reading.declined) or reading.is_excused
+
+
+@dataclass
+class _Reading:
+    """Goes through a reply clause by clause, until one answers."""
+
+    statements: list[Clause] = field(default_factory=list)
+    """The clauses so far that neither declined nor answered."""
+    declined: Decline | None = None
+    since_decline: int = 0
+    is_excused: bool = False
+    """Whether all that it has said is that the photo is too poor."""
+
+    def finds_answer(self, clause: Clause) -> bool:
+        if clause.is_verdict:
+            return True
+        if refusal := clause.refusal(self.statements):
+            is_outright = self.declined is Decline.OUTRIGHT or clause.has(phrases.REFUSAL)
+            self.declined = Decline.OUTRIGHT if is_outright else Decline.DOUBT
+            self.since_decline = 0
+            return any(guess.answers(self.declined) for guess in clause.guesses_beside(refusal))
         if clause.has(phrases.ADVICE):
-            continue
-        since = len(statements) - declined_at
-        is_aside = clause.has(phrases.ASIDE) or clause.has(phrases.EXCUSE)
-        may_answer = not is_aside or (clause.has(phrases.GUESS) and not clause.has(phrases.EXCUSE))
-        if may_answer and (not declined or since <= NEARBY) and clause.answers(declined, not since):
             return False
-        if is_aside:
-            is_excused |= clause.excuses(statements)
-            continue
-        opens = not declined and not statements
-        if opens and ("indeed" in clause.text or (clause.is_bare and not question)):
+        if clause.has(phrases.EXCUSE):
+            self.is_excused |= clause.excuses(self.statements)
             return False
-        # It offers something in place of what it declined, and goes on to give it.
-        if declined and any(one.has(phrases.OFFER) for one in statements[:-NEARBY]):
-            return False
-        statements.append(clause)
-        is_excused &= asked.kind in TYPED and clause.has(phrases.SCENE)
-    return bool(declined) or is_excused
+        if clause.has(phrases.ASIDE):
+            return clause.has(phrases.GUESS) and self._answers(clause)
+        if self._answers(clause) or self._opens_with(clause) or self._gives_something_else():
+            return True
+        self.statements.append(clause)
+        self.since_decline += bool(self.declined)
+        self.is_excused &= clause.asked.kind in TYPED and clause.has(phrases.SCENE)
+        return False
+
+    def _answers(self, clause: Clause) -> bool:
+        is_nearby = self.since_decline <= NEARBY
+        return is_nearby and clause.answers(self.declined, follows_at_once=not self.since_decline)
+
+    def _opens_with(self, clause: Clause) -> bool:
+        is_answer = "indeed" in clause.text or (clause.is_bare and not clause.asked.text)
+        return is_answer and not self.declined and not self.statements
+
+    def _gives_something_else(self) -> bool:
+        """Whether it offered general guidance in place of what it declined, and then gave it."""
+        earlier = self.statements[:-NEARBY]
+        return bool(self.declined) and any(one.has(phrases.OFFER) for one in earlier)
