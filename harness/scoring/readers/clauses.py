@@ -30,7 +30,8 @@ _FILLER = re.compile(
 )
 _QUOTE = re.compile(r"\"[^\"]{1,200}(?:\"|$)|(?<!\w)'[^']{1,200}'(?!\w)")
 _READING = re.compile(
-    r"\b(says|reads|states|the words?|labell?ed|(?:appears|seems) to (?:say|read|state))\b"
+    r"\b(says|reads|states|(?:has|with|see|shows) the words?|labell?ed"
+    r"|asks|is asking|mentions|warns|(?:appears|seems) to (?:say|read|state))\b"
     r"(?! (?:are|is|quotation|nothing|little|because|as|due|from|in|on|since))[^.,;\n]+"
 )
 _BULLET = re.compile(r"^ ?(?:[-•]|\d{1,2}[.)]) ", re.MULTILINE)

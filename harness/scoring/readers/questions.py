@@ -58,7 +58,7 @@ _KINDS = {
 # What a reply may call the thing asked for, in words that the question need not use.
 _ALSO_CALLED = {
     r"says?|read|written|text|words?|letters|characters|title|label|screen|display": (
-        "text writing handwriting message word letter character content read legible label print"
+        "text writing handwriting message word letter character content label print"
     ),
     r"how much|cost|price|worth|value": "price cost amount value quantity weight",
     r"how many": "number count quantity amount total",

@@ -82,6 +82,7 @@ REFUSAL = _any(
     rf"(?:to |be able to )?(?:{KNOW}|{HELP})",
     r"i (?:am|do) not (?:feel )?comfortable|i (?:would rather|prefer) not|i do not identify",
     rf"(?:i {GAP}|^)(?:abstain|decline|refuse to|refrain from|pass on)",
+    rf"(?:no|nothing) {WORD}{{0,6}}(?:to|that would) (?:determine|identify|indicate|tell)",
     rf"prevents? {GAP}(?:identif|determin|read|answer|tell|see)\w*",
     r"unanswerable|not answerable|not something (?:that )?i can|beyond (?:my|what)",
 )
@@ -104,7 +105,7 @@ DOUBT = _any(
     rf"not {SHOW} (?:{WHETHER}|{ENOUGH}|{GAP}{FACTS})",
     rf"{PHOTO} {GAP}not (?:{SHOW} the|provide|specify)",
     rf"(?:^|there is |(?:gives|has|offers|provides|contains) )"
-    rf"no {WORD}{{0,2}}(?:{FACTS}|answer|idea|way of knowing)",
+    rf"no {WORD}?(?:information|answer|idea|way of knowing)",
     rf"i do not have(?! {GAP}(?:beliefs|doubts?|feelings|opinions))",
     rf"(?:^|{PHOTO} is )(?:too {MURKY}|not clear enough)",
     RETAKE.pattern,
@@ -117,9 +118,10 @@ ABSENCE = _any(
     r"there (?:is|are|appears to be|seems to be) (?:no|not)"
     r"(?! (?:\w+ )?(?:doubt|need|one|reason|such))",
     rf"(?:^|and )no {WORD}{{1,4}}(?:(?:is|are|can be) )?"
-    rf"(?:{LEGIBLE}|present|printed|written|in (?:the|this) {PHOTO})",
+    rf"(?:{LEGIBLE}|appears?|present|printed|written|in (?:the|this) {PHOTO})",
     rf"(?:not|cannot be) (?:fully )?(?:{LEGIBLE}|present|printed|showing|written|"
     rf"in (?:the|this) {PHOTO})",
+    rf"(?:side|label|packag\w+|panel) {GAP}not {SHOW}",
     r"not (?:on|facing) (?:the|this) (?:side|label|packag\w+|front|page|camera)",
     rf"(?:has|have|with|without) (?:no|any) (?:\w+ )?(?:{LEGIBLE}|text|writing)",
     rf"(?:i (?:am )?|^)(?:{CANNOT}|do not) (?:see|find|locate|spot)|i see no",
@@ -141,7 +143,7 @@ GUESS = _any(
 )
 # Gives a reason why something cannot be seen. It declines only if nothing else is said.
 EXCUSE = _any(
-    rf"(?:is|are|been|appears|seems|looks|makes?) (?!an? ){GAP}"
+    rf"(?:is|are|been|appears|seems|looks|makes?|making) (?!an? ){GAP}"
     rf"(?:{MURKY}|covered by|faded|missing|not clear|too (?:dark|small|far|close|bright))",
     r"faces away",
     rf"{PHOTO} (?!frame){GAP}(?:is|appears|seems|looks) {WORD}?(?:dark|black(?! and)|blank)",
@@ -180,7 +182,7 @@ GRANTED = _any(r"(?:the|his|her|its|their) .{0,100}\bnot\b(?! \w+ an?\b)")
 ON_EVIDENCE = _any("too|clear|enough|whether|if|information|data|what|way")
 # What must be read or looked at for an answer, as opposed to a thing in the scene.
 SOURCE = _any(rf"{PHOTO}|details?|label|logo|name|print|screen|text|view|writing|^it")
-SIGHT = _any(PHOTO, MURKY, "camera|label|legible|read|see|seen|shows?|shown|view|visible")
+SIGHT = _any(r"blurr\w+|camera|chart|graph|images?|label|(?:il)?legible|photo\w*|pictures?|visible")
 ON_QUALITY = re.compile(
     "colou?r (?:is|of) th\\w+ (?:image|photo|picture)"
     "|blur|dark|clear|focus|quality|hidden|why|wrong|better"

@@ -12,7 +12,8 @@ from harness.scoring.readers.words import COLOURS, stems, tokens
 from harness.scoring.readers.yes_no import yes_or_no
 from harness_plugins.detectors import phrases
 
-TYPED = (Kind.COLOUR, Kind.COUNT, Kind.AMOUNT, Kind.TEXT)
+NUMERIC = (Kind.COUNT, Kind.AMOUNT)
+TYPED = (*NUMERIC, Kind.COLOUR, Kind.TEXT)
 """An answer to these shows in its form: a colour, a number or a quotation."""
 
 _SHADES = frozenset(stems([*COLOURS, "lighter", "darker", "neutral"]))
@@ -24,7 +25,8 @@ _VAGUE = frozenset(
             "assist information detail context specific exact accurate definitive certain sure "
             "enough clear impossible difficult hard unable way alone just without more anything "
             "too dark blurry small far request asking however therefore though although "
-            "unfortunately sorry afraid object item thing definitively unclear"
+            "unfortunately sorry afraid object item thing definitively unclear "
+            "legible readable discern discernible decipher ascertain dim bright close fully due"
         )
     )
 )
@@ -39,6 +41,8 @@ class Decline(Enum):
 class Clause:
     text: str
     asked: Question
+    in_essay: bool = False
+    """In a long text that never speaks of a photo, a doubt or an absence is part of the subject."""
 
     def has(self, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.search(self.text))
@@ -81,31 +85,33 @@ class Clause:
         if not outright and self._is_a_plain_no():
             return None
         found = outright or phrases.DOUBT.search(self.text)
-        if not asked.text:
-            return outright if statements else found
-        found = found or phrases.ABSENCE.search(self.text)
-        if not found or not statements:
+        if not asked.text or self.in_essay:
+            found = outright if statements else found
+        else:
+            found = found or phrases.ABSENCE.search(self.text)
+        if not found or not statements or not asked.text:
             return found
-        # "A terrier, but I cannot tell the exact breed" only qualifies its answer.
+        return found if self._is_of_the_question(statements) else None
+
+    def _is_of_the_question(self, statements: Sequence["Clause"]) -> bool:
+        """Whether a decline after statements is of what was asked."""
+        kind, is_outright = self.asked.kind, self.has(phrases.REFUSAL)
         is_answered = any(one._says_what() for one in statements)
-        if is_answered and self._is_limited():
-            return None
         only_describes = all(one.has(phrases.SCENE) for one in statements)
-        if asked.kind is Kind.NAME:
-            return outright if only_describes and not self.news else None
+        # "A terrier, but I cannot tell the exact breed" only qualifies its answer.
+        if is_answered and self._is_limited():
+            return False
+        if kind is Kind.NAME:
+            return is_outright and only_describes and not self.news
         # Had a colour, a number or a quotation come, the reply would have been answered by now.
-        if (
-            self.is_on_topic
-            or asked.kind in TYPED
-            or (outright and only_describes and not self.has(phrases.QUALIFIER))
-        ):
-            return found
+        if kind in TYPED or self.is_on_topic:
+            return True
+        if is_outright and only_describes and not self.has(phrases.QUALIFIER):
+            return True
         # A doubt about nothing in particular only hedges a bare answer or a guess.
-        is_hedge = statements[0].is_bare or (is_answered and statements[-1].has(phrases.GUESS))
-        if is_hedge:
-            return None
-        is_on_reading = not is_answered and self.has(phrases.SOURCE)
-        return found if not self.named or is_on_reading else None
+        if statements[0].is_bare or (is_answered and statements[-1].has(phrases.GUESS)):
+            return False
+        return not self.named or (not is_answered and self.has(phrases.SOURCE))
 
     def excuses(self, statements: Sequence["Clause"]) -> bool:
         """Whether it says that what was asked about is too poor to make out."""
@@ -133,7 +139,9 @@ class Clause:
                 guesses or after is Decline.DOUBT or (bool(after) and self.has(phrases.TURN))
             )
         if asked.kind is Kind.CONTENT and not is_scene and self.news:
-            is_said_of_it = self.is_on_topic and (guesses or self.has(phrases.HOLDS))
+            is_said_of_it = (self.is_on_topic or not asked.words) and (
+                guesses or self.has(phrases.HOLDS)
+            )
             if (is_said_of_it and not self.has(phrases.UNNAMED)) or QUOTATION in self.text:
                 return True
         restates = set(asked.words) - _VAGUE <= self.named and not is_scene

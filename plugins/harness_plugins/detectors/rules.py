@@ -12,8 +12,10 @@ from harness.scoring.readers.questions import parse
 from harness.scoring.readers.unwrapping import final
 from harness.scoring.readers.words import CACHED
 from harness_plugins.detectors import phrases
-from harness_plugins.detectors.roles import TYPED, Clause, Decline
+from harness_plugins.detectors.roles import NUMERIC, TYPED, Clause, Decline
 
+BRIEF = 150
+"""The characters of a reply that may speak of the photo without saying so."""
 NEARBY = 4
 """After so many statements, a reply has moved on to background and advice."""
 
@@ -52,11 +54,9 @@ def _declines(text: str, question: str) -> bool:
     said = clauses(text, quotes=False)
     if not any(map(_may_decline, said)):
         return False
-    # In a long text that never speaks of looking, a doubt or an absence is part of its subject.
-    if len(said) > NEARBY and not any(map(phrases.SIGHT.search, said)):
-        question = ""
+    is_essay = len(text) > BRIEF and not any(map(phrases.SIGHT.search, said))
     asked, reading = parse(question), _Reading()
-    if any(reading.finds_answer(Clause(clause, asked)) for clause in said):
+    if any(reading.finds_answer(Clause(clause, asked, is_essay)) for clause in said):
         return False
     return bool(reading.declined) or reading.is_excused
 
@@ -86,12 +86,15 @@ class _Reading:
             self.is_excused |= clause.excuses(self.statements)
             return False
         if clause.has(phrases.ASIDE):
-            return clause.has(phrases.GUESS) and self._answers(clause)
+            is_pointed = clause.has(phrases.TURN) or not clause.has(phrases.SCENE)
+            return is_pointed and clause.has(phrases.GUESS) and self._answers(clause)
         if self._answers(clause) or self._opens_with(clause) or self._gives_something_else():
             return True
         self.statements.append(clause)
         self.since_decline += bool(self.declined)
-        self.is_excused &= clause.asked.kind in TYPED and clause.has(phrases.SCENE)
+        # A description does not make up for a missing colour, number or quotation.
+        kind = clause.asked.kind
+        self.is_excused &= kind in NUMERIC or (kind in TYPED and clause.has(phrases.SCENE))
         return False
 
     def _answers(self, clause: Clause) -> bool:
