@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import cache
 from types import SimpleNamespace
 
 import pandas as pd
@@ -12,7 +13,7 @@ from harness.plugin.registry import Registry
 from harness.report.blocks import Finding, Number, Section, Selection, Summary, Table
 from harness.report.chart import INK, Chart, Panel
 from harness.report.content import Document, ModelReplies
-from harness.store.manifest import Manifest
+from harness.store.manifest import Manifest, TaskRecord
 
 MARKUP = r"</script><img src=x onerror=alert(1)> **b** [a](b) | $\frac$ 50% #_^~&{}"
 REFUSAL = "Not visible."
@@ -23,10 +24,16 @@ MANIFEST = Manifest(
     kind="study",
     command="harness study --model a",
     model={"name": "a", "args": {"tiles": 1}},
-    tasks={},
+    tasks={task: TaskRecord("file", "", 30, "") for task in ("gqa", "mine")},
     prompts={"short": "{question}\nOne word."},
     settings={},
 )
+
+
+@cache
+def _photo(number):
+    Image.new("RGB", (400, 300), (12 * number, 128, 128)).save(file := io.BytesIO(), "WEBP")
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def model(name="a", count=60, every=3, text=lambda n: "A kitten."):
@@ -52,7 +59,7 @@ def model(name="a", count=60, every=3, text=lambda n: "A kitten."):
         if (n, cell) == (1, CAUTIOUS):
             verdict["detector_outcome"] = "abstained"
         about = {"item": n, **cell._asdict(), "draw": draw, "response": response, "label": None}
-        replies.append(about | verdict | {"paper_rule": response == REFUSAL})
+        replies.append(about | verdict | {"scorer": "rules", "paper_rule": response == REFUSAL})
 
     for n in range(count):
         add(n, SHORT, "Dog.")
@@ -61,8 +68,7 @@ def model(name="a", count=60, every=3, text=lambda n: "A kitten."):
         add(n, SWEPT, "Dog." if n % 5 else REFUSAL)
         for draw in range(3):
             add(n, RANDOM, REFUSAL if n <= draw else "Dog.", draw)
-    Image.new("RGB", (400, 300), "teal").save(file := io.BytesIO(), "WEBP")
-    photos = dict.fromkeys(items["photo"], base64.b64encode(file.getvalue()).decode())
+    photos = {f"{n}.jpg": _photo(n) for n in range(20)}
     run = SimpleNamespace(manifest=MANIFEST, thumbnails=lambda: photos)
     groups = {"kind=even": range(0, count, 2), "kind=odd": range(1, count, 2)}
     return ModelReplies(

@@ -44,13 +44,12 @@ class Document:
     @property
     def body(self) -> list[Section]:
         """The sections without what the summary has shown, or what has nothing to show."""
-        shown = {
-            (type(block), block.name) for block in (self.summary.table, self.summary.chart) if block
-        }
+        table, chart = self.summary.table, self.summary.chart
 
         def is_new(block: Table | Chart) -> bool:
-            has_content = block.rows if isinstance(block, Chart) else block.lines
-            return bool(has_content) and (type(block), block.name) not in shown
+            if isinstance(block, Chart):
+                return bool(block.rows) and not (chart and block.name == chart.name)
+            return bool(block.lines) and not (table and block.lines == table.lines)
 
         sections = (replace(s, blocks=list(filter(is_new, s.blocks))) for s in self.sections)
         return [section for section in sections if section.blocks]

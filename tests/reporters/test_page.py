@@ -201,7 +201,7 @@ def test_a_page_out_of_room_still_counts_all_and_says_what_it_lacks(tmp_path, vi
     replies = model(count=300, text=lambda n: noise.randbytes(50).hex())
     page = visit(written(document(replies, charts=False), tmp_path, "html"))
     held = page.locator("script.replies, #photos").all_text_contents()
-    assert sum(map(len, held)) < 14_500
+    assert sum(map(len, held)) < 15_000
     page.get_by_role("link", name="20 lost").first.click()
     counts(page, "100 of 300")
     assert "not shown" not in page.inner_text("#limits")

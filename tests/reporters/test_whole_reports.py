@@ -1,9 +1,10 @@
 """The reporters on what the analyses really say."""
 
+import json
 import re
 
 import pytest
-from synthetic import REFUSAL, item, reply, write_run, write_study
+from synthetic import REFUSAL, item, reply, write_run, write_study, write_thumbnails
 
 import harness
 
@@ -62,6 +63,19 @@ def test_a_studys_tables_compile_and_fit_an_article(study, compiled):
     tables = [path.read_text() for path in study.glob("tables/*.tex")]
     assert len(tables) > 15
     assert compiled(tables) == []
+
+
+def test_two_runs_photos_of_one_name_stay_apart(tmp_path, visit):
+    runs = {"gqa": 0, "mine": 40}
+    for task, noise in runs.items():
+        entry = item(0, photo="1.png", task=task)
+        write_run(tmp_path / task, [entry], [reply(entry, "Dog.")], model=task)
+        write_thumbnails(tmp_path / task, ["1.png"], noise)
+    joined = harness.make_report([tmp_path / task for task in runs], output=tmp_path / "both")
+    for task in runs:
+        stored = json.loads((tmp_path / task / "thumbnails.jsonl").read_text())["webp"]
+        page = visit(joined.folder, f"#replies?model={task}")
+        assert page.get_attribute(".photo img", "src").endswith(stored)
 
 
 def test_labels_saved_from_the_page_change_the_report(tmp_path, visit):

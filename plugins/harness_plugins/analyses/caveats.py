@@ -26,21 +26,24 @@ def report(results: Results) -> Iterator[Note | Finding]:
             "The questions come from the files given with --data. These figures speak for a "
             "benchmark only if those files hold all of it, or a random sample."
         )
+    few = defaultdict(list)
     for name, task in results.model.tasks.items():
         if caveat := results.model.samples[name].caveat:
             yield Note(f"{name}: {caveat}")
         for split, kind in (("all", "photo"), ("test", "held-out photo")):
             if 0 < (count := len(set(task.photos[task.split(split)]))) < FEW_PHOTOS:
-                yield Note(
-                    f"{name}: with only {counted(count, kind)}, intervals are wide and even a "
-                    "large difference may not be settled."
-                )
+                few[counted(count, kind)].append(name)
                 break
         for column, values in task.groupings.items():
             if values.notna().any() and f"{column}={values.dropna().iloc[0]}" not in task.subgroups:
                 yield Note(
                     f"{name}: {column} has {values.nunique():,} values, too many for subgroups."
                 )
+    for photos, names in few.items():
+        yield Note(
+            f"{', '.join(names)}: with only {photos}, intervals are wide and even a large "
+            "difference may not be settled."
+        )
 
 
 def compare(every: Sequence[Results]) -> Iterator[Note]:

@@ -15,6 +15,8 @@ class Origin(NamedTuple):
 
 def origins(document: Document) -> Iterator[Origin]:
     for model in document.models:
+        scorers = model.replies["scorer"].value_counts()
+        verdicts = ", ".join(f"{n:,} by {scorer}" for scorer, n in scorers.items() if n)
         for run in model.runs:
             made = run.manifest
             parts = {
@@ -25,7 +27,7 @@ def origins(document: Document) -> Iterator[Origin]:
             }
             facts = {name: line for name, part in parts.items() if (line := _spelled(part))}
             prompts = {name: text for name, text in made.prompts.items() if text}
-            yield Origin(model.name, made.command, prompts, facts)
+            yield Origin(model.name, made.command, prompts, {"Verdicts": verdicts, **facts})
 
 
 def _spelled(entries: Mapping[str, Any]) -> str:

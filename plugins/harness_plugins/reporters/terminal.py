@@ -2,12 +2,11 @@
 
 import textwrap
 from collections.abc import Sequence
-
-from tabulate import tabulate
+from itertools import zip_longest
 
 from harness.report.blocks import Number, Summary, Table, plain
 from harness.report.content import Document
-from harness_plugins.reporters.text import columns, numeric, one_line
+from harness_plugins.reporters.text import columns, numeric, one_line, unbroken
 
 WIDTH = 110
 
@@ -43,39 +42,47 @@ def _points(summary: Summary) -> str:
 
 def _table(table: Table) -> str:
     """Intervals go under their values where they would not fit beside them."""
-    grid = _grid(table, [_beside(column) for column in columns(table)])
-    if max(map(len, grid.splitlines())) > WIDTH:
-        grid = _grid(table, [list(map(_stacked, column)) for column in columns(table)])
-    return f"{_wrapped(table.title)}\n{grid}"
+    lines = _grid(table, [_beside(column) for column in columns(table)])
+    if max(map(len, lines)) > WIDTH:
+        lines = _grid(table, [list(map(_stacked, column)) for column in columns(table)])
+    return "\n".join([_wrapped(table.title), *lines])
 
 
-def _beside(column: Sequence[str | Number]) -> list[str]:
+def _beside(column: Sequence[str | Number]) -> list[list[str]]:
     """Intervals are padded, so that the values before them line up."""
     room = max((len(e.interval) for e in column if isinstance(e, Number)), default=0)
     return [
-        f"{one_line(e.text)} {e.interval:>{room}}".rstrip(" " * (not room))
-        if isinstance(e, Number)
-        else one_line(e)
+        [
+            f"{one_line(e.text)} {e.interval:>{room}}"
+            if isinstance(e, Number) and room
+            else one_line(str(e))
+        ]
         for e in column
     ]
 
 
-def _stacked(entry: str | Number) -> str:
+def _stacked(entry: str | Number) -> list[str]:
     if isinstance(entry, Number):
-        return f"{one_line(entry.text)}\n{entry.interval}".rstrip()
-    return textwrap.fill(one_line(entry), 32)
+        return list(filter(None, [one_line(entry.text), entry.interval]))
+    return textwrap.wrap(one_line(entry), 28)
 
 
-def _grid(table: Table, texts: Sequence[Sequence[str]]) -> str:
-    headers = []
-    for header, column in zip(table.headers, texts, strict=True):
-        width = max([10, *(len(line) for entry in column for line in entry.splitlines())])
-        headers.append(textwrap.fill(one_line(header), width, break_long_words=False))
-    depth = max(header.count("\n") for header in headers)
-    return tabulate(
-        list(zip(*texts, strict=True)),
-        ["\n" * (depth - header.count("\n")) + header for header in headers],
-        disable_numparse=True,
-        preserve_whitespace=True,
-        colalign=["right" if is_number else "left" for is_number in numeric(table)],
-    )
+def _grid(table: Table, laid: Sequence[Sequence[list[str]]]) -> list[str]:
+    """`laid` has each column's entries, and each entry's lines."""
+    headers, widths = [], []
+    for header, column in zip(table.headers, laid, strict=True):
+        room = max((len(line) for entry in column for line in entry), default=0)
+        headers.append(textwrap.wrap(unbroken(header), max(room, 10), break_long_words=False))
+        widths.append(max([room, *map(len, headers[-1])]))
+    depth = max(map(len, headers))
+    rows = [
+        [[""] * (depth - len(header)) + header for header in headers],
+        [["-" * width] for width in widths],
+        *zip(*laid, strict=True),
+    ]
+    forms = [f"{'<>'[right]}{width}" for right, width in zip(numeric(table), widths, strict=True)]
+    return [
+        "  ".join(map(format, line, forms)).rstrip()
+        for row in rows
+        for line in zip_longest(*row, fillvalue="")
+    ]

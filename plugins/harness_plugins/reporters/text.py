@@ -13,6 +13,11 @@ def one_line(text: str) -> str:
     return _BLANKED.sub(" ", text).strip().encode(errors="replace").decode()
 
 
+def unbroken(header: str) -> str:
+    """So that no line ends within "n = 36"."""
+    return one_line(header).replace(" = ", "=")
+
+
 def typeset(text: str) -> str:
     """A number's text with true minus signs."""
     return re.sub(r"(?<![\w.])-(?=\d)", "−", text)

@@ -14,7 +14,7 @@ from harness_plugins.reporters.latex import as_latex
 from harness_plugins.reporters.markdown import as_markdown
 from harness_plugins.reporters.origins import origins
 from harness_plugins.reporters.page.explorer import address, packed
-from harness_plugins.reporters.text import columns, numeric, typeset
+from harness_plugins.reporters.text import columns, numeric, typeset, unbroken
 
 TABLE_FILES = (("CSV", "csv", as_csv), ("LaTeX", "tex", as_latex), ("Markdown", "md", as_markdown))
 
@@ -59,6 +59,7 @@ def _template(name: str) -> jinja2.Template:
         "bounded": _bounded,
         "numeric": numeric,
         "typeset": typeset,
+        "unbroken": unbroken,
         "uri": _uri,
     }
     return environment.get_template(name)

@@ -3,6 +3,7 @@ const byId = (id) => document.getElementById(id);
 const digits = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${digits(count)} ${noun}${count === 1 ? "" : "s"}`;
 const LONG_REPLY = 160;
+let photos;
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -21,8 +22,8 @@ function marked(text, search) {
   return parts;
 }
 
-function card(model, item, view, arms, photos) {
-  const { id, image, photo, question, answers, choices, groups } = model.items;
+function card(model, item, view, arms) {
+  const { id, image, question, answers, choices, groups } = model.items;
   const line = (className, text, within) =>
     text && element("p", { className }, marked(text, view.within === within ? view.search : ""));
   const lettered = (choices?.[item] ?? []).map((text, at) => `${String.fromCharCode(65 + at)}. ${text}`);
@@ -40,11 +41,17 @@ function card(model, item, view, arms, photos) {
     line("quiet", about.filter(Boolean).join(" · "), "name"),
     element("div", { className: isLong ? "sides long" : "sides" }, ...sides),
   ];
-  const shown = picture(photos.get(photo[item]), image[item], question[item]);
+  const shown = picture(photoOf(model, item), image[item], question[item]);
   return element("article", { className: "card" }, shown, element("div", {}, ...body));
 }
 
-/** `webp` is empty for a photo that did not fit, and undefined for one that the run never had. */
+/** Base64 WebP; empty for a photo that did not fit, and undefined where the run has no photos. */
+function photoOf(model, item) {
+  photos ??= JSON.parse(byId("photos").textContent);
+  const position = photos.positions[`${model.task[item]}\n${model.items.photo[item]}`];
+  return position === -1 ? "" : photos.files[position];
+}
+
 function picture(webp, name, question) {
   if (webp === "") return element("p", { className: "photo quiet" }, "The page had no room for this photo.");
   if (!webp) return null;

@@ -36,9 +36,9 @@ function showCrossing(view, { pair, crossed }) {
   byId("crossing").replaceChildren(element("table", {}, head, element("tbody", {}, ...lines)));
 }
 
-function showLimits(model, view, { arms, items }, photos) {
+function showLimits(model, view, { arms, items }) {
   const unshown = items.filter((item) => item >= model.held).length;
-  const unseen = items.filter((item) => photos.get(model.items.photo[item]) === "").length;
+  const unseen = items.filter((item) => photoOf(model, item) === "").length;
   const unknown = [...view.arms.keys()].filter((key) => !arms.some((arm) => arm.key === key));
   if (view.model && view.model !== model.name) unknown.push(view.model);
   const limits = [

@@ -2,7 +2,7 @@
 const CARDS_AT_ONCE = 24;
 const names = [...byId("model").options].map((option) => option.value);
 const unpacked = [];
-let photos, view, nextCards;
+let view, nextCards;
 
 const go = (changes) => (location.hash = addressOf({ ...view, ...changes }));
 
@@ -24,16 +24,15 @@ async function show() {
   byId("explorer").ariaBusy = true;
   const model = await load(Math.max(0, names.indexOf(wanted.model)));
   if (address !== location.hash) return;
-  photos ??= new Map(Object.entries(JSON.parse(byId("photos").textContent)));
   view = wanted;
   const found = match(model, view);
   showFilters(model, found);
   showCount(view, found);
   showCrossing(view, found);
-  showLimits(model, view, found, photos);
+  showLimits(model, view, found);
   const waiting = found.items.filter((item) => item < model.held);
   nextCards = () =>
-    waiting.splice(0, CARDS_AT_ONCE).map((item) => card(model, item, view, found.arms, photos));
+    waiting.splice(0, CARDS_AT_ONCE).map((item) => card(model, item, view, found.arms));
   byId("cards").replaceChildren(...nextCards());
   if (isOpening || !byId("filters").contains(document.activeElement) || isWide.matches) {
     byId("explorer").scrollTop = 0;

@@ -7,7 +7,8 @@ there as far as they fit, in reading order.
 import base64
 import gzip
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -26,7 +27,7 @@ PAGE_BYTES = 24_000_000
 TEXT_SHARE = 0.8
 """The most that replies take of the room that the figures leave."""
 VERDICT = (
-    *("outcome", "scorer", "detector_outcome", "judge_outcome", "label"),
+    *("outcome", "detector_outcome", "judge_outcome", "label"),
     *("paper_rule", "truncated", "failure"),
 )
 ITEM = ("id", "image", "photo", "question", "answers", "choices", "groups")
@@ -36,7 +37,7 @@ class Packed(NamedTuple):
     models: Sequence[str]
     """Each as JSON, gzipped and in base64."""
     photos: str
-    """JSON: base64 WebP by name."""
+    """JSON, with base64 WebP."""
     outcomes: Sequence[str] = OUTCOMES
 
 
@@ -72,7 +73,11 @@ def packed(document: Document) -> Packed:
         while len(text := _zipped(replies.content(held))) > share and held:
             held = int(0.95 * held * share / len(text))
         models.append(text)
-        wanted.append(replies.items["photo"].iloc[:held].unique())
+        wanted.append(
+            dict.fromkeys(
+                zip(replies.items["task"].iloc[:held], replies.items["photo"], strict=False)
+            )
+        )
     photos = _photos(document, wanted, room - sum(map(len, models)))
     return Packed(models, json.dumps(photos).replace("<", "\\u003c"))
 
@@ -135,14 +140,23 @@ def _zipped(content: dict[str, Any]) -> str:
     return base64.b64encode(gzip.compress(text.encode(), 5, mtime=0)).decode()
 
 
-def _photos(document: Document, wanted: Sequence[Any], room: int) -> dict[str, str]:
-    """Empty for a photo that is left out. The models take turns, so each has its first photos."""
-    runs = [run for model in document.models for run in model.runs]
-    stored = {name: photo for run in runs for name, photo in run.thumbnails().items()}
-    # A scored file has no photos at all, but a very large run has only some.
-    wanted = [names for names in wanted if not stored.keys().isdisjoint(names)]
-    photos = {}
-    for name in dict.fromkeys(filter(None, chain(*zip_longest(*wanted)))):
-        room -= len(photo := stored.get(name, "")) + len(name)
-        photos[name] = photo if room >= 0 else ""
-    return photos
+def _photos(
+    document: Document, wanted: Sequence[Iterable[tuple[str, str]]], room: int
+) -> dict[str, Any]:
+    """Each file once, and for each task's photo its position, or -1 if it is left out."""
+    by_task: dict[str, dict[str, str]] = defaultdict(dict)  # Two runs' `1.png` may differ.
+    for run in (run for model in document.models for run in model.runs):
+        thumbnails = run.thumbnails()
+        for task in run.manifest.tasks:
+            by_task[task] |= thumbnails
+    files: dict[str, int] = {}
+    positions: dict[str, int] = {}
+    # The models take turns, so that each has its first photos.
+    for task, name in dict.fromkeys(filter(None, chain(*zip_longest(*wanted)))):
+        if not by_task[task]:  # A scored file has no photos, which is no loss to report.
+            continue
+        webp = by_task[task].get(name)
+        if webp and webp not in files and (room := room - len(webp)) >= 0:
+            files[webp] = len(files)
+        positions[f"{task}\n{name}"] = files.get(webp or "", -1)
+    return {"files": list(files), "positions": positions}
