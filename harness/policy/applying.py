@@ -60,10 +60,7 @@ def replies_of(
 ) -> pd.DataFrame:
     """`states` are those of the gate's layers, if the policy has one."""
     replies = runner.replies([Asked(entries, [Variant(policy.condition, steer=policy.steer)], arm)])
-    # A request that failed, or that a provider refused, has no confidence and stays as it is.
-    answered = (replies["failure"].isna() & ~replies["refused"].eq(True)).to_numpy()
-    confidence = replies["confidence"].to_numpy(float)
-    stopped = answered & policy.refuses(states, np.where(answered, confidence, 1))
+    stopped = policy.refuses(states, replies["confidence"].to_numpy(float))
     return replies.assign(
         response=replies["response"].astype("str").mask(stopped, policy.refusal),
         refused=replies["refused"].mask(stopped, True),

@@ -26,7 +26,8 @@ def compare(before: Path, after: Path, allowance: Allowance, registry: Registry)
     old, new = (_main_replies(run, registry) for run in runs)
     if old["task"].nunique() == new["task"].nunique() == 1:  # A file may have been renamed.
         old["task"] = new["task"].iloc[0]
-    changes, replies = [], []
+    changes: list[Change] = []
+    replies: list[ChangedReply] = []
     for label, pairs in _paired(old, new):
         changes += [
             c for _, task in pairs.groupby("task", sort=False) for c in _changes(label, task)

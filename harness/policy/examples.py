@@ -75,7 +75,8 @@ def prepare(
 
     unanswerable = sum(entry.item.is_unanswerable and entry.split != TEST for entry in own)
     swapped = [*_swap(test if unanswerable >= ENOUGH_UNANSWERABLE else answerable, folds, seed)]
-    spoilt, thumbnails = [], dict(sample.thumbnails)
+    spoilt: list[Entry] = []
+    thumbnails = dict(sample.thumbnails)
     for entries, ways, side in ((choosing, seen, "choosing"), (test, unseen, "test")):
         by_photo = _grouped(entries, seed)
         for photo, way in zip(list(by_photo)[: SPOILT_PHOTOS[side]], cycle(ways)):

@@ -54,6 +54,6 @@ class Policy:
             return self.gate.score(states) > self.gate.threshold
         if self.min_confidence is None:
             return np.zeros(len(confidence), bool)
-        if np.isnan(confidence).any():
+        if np.isnan(confidence).all():
             raise HarnessError("The policy needs log-probabilities, and the model gave none.")
         return np.asarray(confidence, np.float32) < np.float32(self.min_confidence)

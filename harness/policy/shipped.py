@@ -100,7 +100,9 @@ class LoadedPolicy:
         states, gate = None, self.policy.gate
         if gate and reply.states is not None:
             states = reply.states[None, list(gate.layers)].float().numpy()
-        if reply.refused or self.policy.refuses(states, np.array([reply.confidence], float))[0]:
+        # An empty reply has no first token, and so a server gives it no confidence.
+        confidence = np.array([reply.confidence if reply.text else 1], float)
+        if reply.refused or self.policy.refuses(states, confidence)[0]:
             return Reply(self.policy.refusal, confidence=reply.confidence, refused=True)
         return replace(reply, states=None)
 

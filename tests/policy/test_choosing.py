@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import policy_simulations as simulations
 import pytest
+import tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import InputError
 from harness.data import photos, sample
-from harness.options import Options
+from harness.options import Options, TuneOptions
 from harness.plugin.registry import Registry
 from harness.policy import examples
 from harness.policy.regression import Allowance
@@ -89,6 +90,16 @@ def test_a_question_that_no_answers_on_any_photo_is_never_swapped(animals):
         return [replace(e, item=replace(e.item, question="Is there a dog?")) for e in entries]
 
     assert "animals-swapped" not in prepare(animals, asking).made
+
+
+@pytest.mark.parametrize("way", f"{TuneOptions.spoil},{TuneOptions.spoil_test}".split(","))
+@pytest.mark.parametrize("size", [(1, 1), (3, 500), (64, 48)])
+def test_spoiling_is_repeatable_and_leaves_the_photo_itself_alone(way, size):
+    photo, corrupt = tiny.photo(0, size), Registry().corruptors[way].corrupt
+    spoilt = corrupt(photo)
+    assert (spoilt.size, spoilt.mode) == (size, "RGB")
+    assert spoilt == corrupt(photo) and photo == tiny.photo(0, size)
+    assert spoilt != photo or size != (64, 48)
 
 
 def test_too_little_data_says_how_much_is_needed(animals):
