@@ -43,7 +43,9 @@ class Label:
         return self.model in ("", model) or self.model.startswith(f"{model} (")
 
     def fits(self, task: str, condition: str, arm: str, response: str) -> bool:
-        wanted = (self.task, self.condition, self.arm, self.response)
+        # A joined report tells two ways of steering apart as `arm:detail`.
+        own_arm = "" if self.arm.startswith(f"{arm}:") else self.arm
+        wanted = (self.task, self.condition, own_arm, self.response)
         given = (task, condition, arm, response)
         return all(
             not one or one == _plain(other) for one, other in zip(wanted, given, strict=True)

@@ -7,7 +7,7 @@ from harness import InputError
 from harness.data.items import NO_PHOTO, Item
 from harness.plugin import Scorer
 from harness.plugin.registry import Registry
-from harness.scoring.labels import Labels
+from harness.scoring.labels import Label, Labels
 from harness.scoring.verdicts import Scoring
 
 REGISTRY = Registry()
@@ -83,3 +83,9 @@ def test_a_label_that_fits_no_reply_is_an_error(score, tmp_path):
     (tmp_path / "labels.csv").write_text("id,outcome\n1,correct\n77,correct\n")
     with pytest.raises(InputError, match=r"line 3 \(id '77'\)"):
         score([{"response": "Red"}], labels=tmp_path / "labels.csv")
+
+
+def test_an_arm_as_a_joined_report_names_it_is_found():
+    label = Label("", "correct", "1", arm="suppress:ablate")
+    assert label.fits("gqa", "cautious", "suppress", "Dog.")
+    assert not label.fits("gqa", "cautious", "amplify", "Dog.")
