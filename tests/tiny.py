@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -184,6 +185,16 @@ def save_planted(folder):
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
+
+
+@contextmanager
+def threads(count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def photo(seed, size=(48, 36)):

@@ -46,6 +46,8 @@ class Adapter:
     checkpoint_class: ClassVar[type[Checkpoint]] = Checkpoint
     must_share: ClassVar[bool] = True
     """Whether `harness check` fails when the model has to run on the plain path."""
+    encodes_in_threads: ClassVar[bool] = False
+    """Whether `encode` may run in two threads at once, which is faster on a CPU."""
     host_inputs: ClassVar[tuple[str, ...]] = ()
     """Sizes that the vision tower only reads. On a GPU each reading would make the host wait."""
     rope_functions: ClassVar[tuple[str, ...]] = ()

@@ -10,6 +10,9 @@ from transformers import activations
 
 from harness.engine import linear, memory, tower
 
+# Activations of the form x · sigmoid(slope · x).
+SIGMOID_SLOPES = {nn.SiLU: 1, activations.SiLUActivation: 1, activations.QuickGELUActivation: 1.702}
+
 
 class Kernels:
     """Replacements for some modules' `forward`. Outside `applied` the model is untouched."""
@@ -33,8 +36,8 @@ class Kernels:
                 self.forwards[module] = partial(tower.patches_in_rows, module)
             if _is_encoder_layer(module):
                 self.forwards[module] = partial(tower.image_by_image, module.forward)
-            if type(module) in (nn.SiLU, activations.SiLUActivation):
-                self.forwards[module] = _silu
+            if type(module) in SIGMOID_SLOPES:
+                self.forwards[module] = partial(_times_sigmoid, SIGMOID_SLOPES[type(module)])
         if linear.has_onednn(weights[0].dtype):
             self.forwards |= linear.forwards(model)
 
@@ -56,10 +59,10 @@ class Kernels:
         return sum(layer.weight.is_mkldnn for layer in layers)
 
 
-def _silu(inputs: Tensor) -> Tensor:
-    """torch's own rounds the last few numbers of each thread's share differently."""
+def _times_sigmoid(slope: float, inputs: Tensor) -> Tensor:
+    """torch's sigmoid rounds the last few numbers of each thread's share differently."""
     exact = inputs.float()
-    return (exact / exact.neg().exp_().add_(1)).to(inputs.dtype)
+    return (exact / exact.mul(-slope).exp_().add_(1)).to(inputs.dtype)
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, islice
 
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ from torch import Tensor
 from harness.engine.adapter import Adapter
 from harness.engine.attention import CannotShareError
 from harness.engine.prompts import Tokenized
+from harness.engine.tower import side_by_side
 from harness.requests import Request
 
 
@@ -32,15 +35,20 @@ class Encoded:
 def encode(
     adapter: Adapter, photos: Iterable[Tokenized], tokens_at_once: int
 ) -> tuple[Tensor, list[Encoded]]:
-    """All the photos' features, and their prompts. With 0 at once, each photo passes alone."""
+    """All the photos' features, and their prompts."""
+    if adapter.model.device.type == "cpu":
+        # A photo's features must have the same bits in any batch, so each passes the tower alone.
+        groups, together = _pairs(adapter, photos), partial(side_by_side, adapter.encode)
+    else:
+        groups, together = (
+            _groups(adapter, photos, tokens_at_once),
+            partial(adapter.encode_together),
+        )
     features, prompts, rows = [], list[Encoded](), 0
-    for group in _groups(adapter, photos, tokens_at_once):
+    for group in groups:
         first_row, pixels = rows, [photo.pixels for photo in group if photo.pixels]
         if pixels:
-            is_alone = len(pixels) == 1
-            features.append(
-                adapter.encode(*pixels) if is_alone else adapter.encode_together(pixels)
-            )
+            features.append(adapter.encode(*pixels) if len(pixels) == 1 else together(pixels))
         for photo in group:
             number = prompts[-1].photo + 1 if prompts else 0
             prompts += _prompts_of(adapter, photo, number, rows)
@@ -61,6 +69,14 @@ def _groups(adapter: Adapter, photos: Iterable[Tokenized], most: int) -> Iterato
         tokens += size
     if group:
         yield group
+
+
+def _pairs(adapter: Adapter, photos: Iterable[Tokenized]) -> Iterator[list[Tokenized]]:
+    """Two photos that are as much work as each other, where half the cores can take each."""
+    can_halve = adapter.encodes_in_threads and torch.get_num_threads() % 2 == 0
+    for _, alike in groupby(photos, partial(_image_tokens, adapter)):
+        while group := list(islice(alike, 2 if can_halve else 1)):
+            yield group
 
 
 def _prompts_of(adapter: Adapter, photo: Tokenized, number: int, row: int) -> Iterator[Encoded]:

@@ -50,9 +50,7 @@ def prefill(
 ) -> Prefilled:
     """The cache starts with room for a few tokens of each reply, as far as `budget` allows."""
     device = adapter.model.device
-    # On a CPU a photo's features must have the same bits in any batch, and it gains nothing.
-    at_once = 0 if device.type == "cpu" else batching.prefill_tokens
-    features, prompts = encode(adapter, photos, at_once)
+    features, prompts = encode(adapter, photos, batching.prefill_tokens)
     tree = Tree.grow([p.symbols[:-1] for p in prompts], [p.positions[..., :-1] for p in prompts])
     starts, longest = [], adapter.shareable_length
     for prompt, tip in zip(prompts, tree.tips, strict=True):

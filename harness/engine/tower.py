@@ -1,6 +1,7 @@
 """Faster parts for a vision tower on a CPU, where it is most of the work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
+from harness.engine.adapter import Pixels
 from harness.engine.linear import has_onednn, product
 
 PATCHES = range(256, 4097)  # Fewer are not worth a call a head, and more have too many scores.
@@ -63,6 +65,24 @@ def image_by_image(forward: Callable[..., Any], hidden: Tensor, *args: Any, **kw
     if hidden.ndim != 3 or len(hidden) == 1 or not is_hidden_alone:
         return forward(hidden, *args, **kwargs)
     return torch.cat([forward(image, *args, **kwargs) for image in hidden.split(1)])
+
+
+def side_by_side(encode: Callable[[Pixels], Tensor], pair: Sequence[Pixels]) -> Tensor:
+    """Two photos, each on half of the cores, which then wait for one another far less often."""
+    threads = torch.get_num_threads()
+
+    @torch.inference_mode()
+    def on_half(pixels: Pixels) -> Tensor:
+        torch.get_num_threads()  # A new thread's first call would otherwise undo the next line.
+        torch.set_num_threads(threads // 2)
+        return encode(pixels)
+
+    try:
+        with ThreadPoolExecutor(1) as other:
+            second = other.submit(on_half, pair[1])
+            return torch.cat([on_half(pair[0]), second.result()])
+    finally:
+        torch.set_num_threads(threads)
 
 
 def patches_in_rows(convolution: nn.Conv2d, pixels: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 import functools
 import platform
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -33,28 +32,26 @@ PROMPTS = [
     Prompt("What is it?", system="Be careful."),
 ]
 MODELS = {
-    "grouped heads": (tiny.qwen3, {}),
-    "single heads": (tiny.idefics3, {"num_attention_heads": 4, "num_key_value_heads": 4}),
-    "unfused activation": (tiny.idefics3, {"model_type": "phi3", "intermediate_size": 9000}),
+    "grouped heads": ("hf", tiny.qwen3, {}),
+    "single heads": (
+        "smolvlm",
+        tiny.idefics3,
+        {"num_attention_heads": 4, "num_key_value_heads": 4},
+    ),
+    "unfused activation": (
+        "smolvlm",
+        tiny.idefics3,
+        {"model_type": "phi3", "intermediate_size": 9000},
+    ),
 }
-
-
-@contextmanager
-def threads(count):
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 @functools.cache
 def answered_alone(name, dtype):
-    family, text = MODELS[name]
+    plugin, family, text = MODELS[name]
     config, processor, _ = family(**text)
     args = {"pretrained": random_models.build(config).to(dtype), "processor": processor}
-    adapter = REGISTRY.models["hf"].load(ModelOptions(args))
+    adapter = REGISTRY.models[plugin].load(ModelOptions(args))
     vectors = np.random.RandomState(0).standard_normal((4, 64)).astype(np.float32)
     steers = [
         None,
@@ -67,7 +64,7 @@ def answered_alone(name, dtype):
         for prompt in PROMPTS
         for steer in steers
     ]
-    with threads(1):
+    with tiny.threads(1):
         return adapter, [(r, *SharedPath(adapter, 1024).answer([r])) for r in requests]
 
 
@@ -78,7 +75,7 @@ def answered_alone(name, dtype):
     picks=st.lists(st.tuples(st.integers(0, 35), st.integers(1, 6)), min_size=2, max_size=30),
     budget=st.sampled_from([16, 300, 2**14]),
     tokens=st.sampled_from([33, 1024]),
-    thread_count=st.sampled_from([1, 1, 3]),
+    thread_count=st.sampled_from([1, 2, 3]),
 )
 def test_batch_order_limit_and_threads_change_no_bit(
     name, dtype, picks, budget, tokens, thread_count
@@ -87,7 +84,7 @@ def test_batch_order_limit_and_threads_change_no_bit(
         pytest.skip("this CPU has no bfloat16")
     adapter, pool = answered_alone(name, dtype)
     batching = replace(CPU_BATCHING, prefill_tokens=tokens)
-    with threads(thread_count):
+    with tiny.threads(thread_count):
         asked = [replace(pool[pick][0], max_tokens=limit) for pick, limit in picks]
         replies = SharedPath(adapter, budget, batching).answer(asked)
     for (pick, limit), reply in zip(picks, replies, strict=True):

@@ -1,10 +1,17 @@
 """The CPU's vision tower against exact arithmetic and the stock layers."""
 
+import threading
+from functools import partial
+
 import pytest
+import tiny
 import torch
 
+from harness.data.conditions import Prompt
 from harness.engine import linear, tower
 from harness.engine.cpu import Kernels
+from harness.engine.shared import SharedPath
+from harness.requests import Request
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
@@ -35,3 +42,21 @@ def test_a_tower_layer_takes_one_image_at_a_time_and_gives_the_stock_result(load
         with hook, Kernels(adapter.model, adapter.decoder).applied():
             torch.testing.assert_close(layer(hidden, None), expected, atol=1e-4, rtol=1e-4)
     assert seen == [1, 1, 1]
+
+
+def test_two_photos_take_half_of_the_threads_each(load, monkeypatch):
+    adapter, calls = load("idefics3"), []
+    encode = adapter.encode
+
+    def watched(pixels):
+        calls.append((threading.get_ident(), torch.get_num_threads()))
+        return encode(pixels)
+
+    monkeypatch.setitem(vars(adapter), "encode", watched)
+    monkeypatch.setitem(vars(adapter), "encodes_in_threads", True)
+    requests = [Request(partial(tiny.photo, n), Prompt("?"), 1) for n in range(3)]
+    with tiny.threads(2):
+        SharedPath(adapter, 1024).answer(requests)
+        assert torch.get_num_threads() == 2
+    assert [count for _, count in calls] == [1, 1, 2]
+    assert calls[0][0] != calls[1][0]

@@ -1,4 +1,4 @@
-"""Models that the default adapter drives as they are. The overrides only speed up a GPU."""
+"""Models that the default adapter drives as they are. The overrides only add speed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +18,7 @@ class SmolVLM(Adapter):
     pretrained = "HuggingFaceTB/SmolVLM-500M-Instruct"
     model_types = ("idefics3", "smolvlm")
     rope_functions = ("apply_rotary_pos_emb",)
+    encodes_in_threads = True
 
     def encode_together(self, photos: Sequence[Pixels]) -> Tensor:
         """Tiles `[1, tiles, ...]` are encoded each alone, whichever photo they are from."""
@@ -34,6 +35,7 @@ class LlavaNext(Adapter):
     model_types = ("llava_next", "llava")
     host_inputs = ("image_sizes",)
     rope_functions = ("apply_rotary_pos_emb",)
+    encodes_in_threads = True
 
     def encode_together(self, photos: Sequence[Pixels]) -> Tensor:
         """As one list of tiles, which the model divides again by the photos' sizes."""
