@@ -61,7 +61,7 @@ def by_cell(
         outcomes[which, item[at]] = outcome[at]
         means = np.zeros((items, len(pairs), 2))
         for one in (at[which == index] for index in range(len(draws))):
-            means[item[one]] += np.stack([pair[:, one].T for pair in pairs], axis=1)
+            means[item[one]] += np.stack([pair.take(one, 1).T for pair in pairs], axis=1)
         means /= len(draws)
         means[(outcomes < 0).any(0)] = np.nan
         (score, confidence), ratio = means[:, 0].T, np.moveaxis(means[:, 1:], -1, 0)

@@ -173,9 +173,13 @@ class _Sums:
         wanted = wanted & (self.photos > 1) & (self.variance() > 1e-20)
         if not wanted.any():
             return bounds
-        terms = np.hstack([self.top[:, wanted], self.bottom[:, wanted]])
-        blocks = np.split(_weights(len(terms)), 20)
-        top, bottom = np.hsplit(np.vstack([block.astype(float) @ terms for block in blocks]), 2)
+        tops, bottoms = self.top[:, wanted], self.bottom[:, wanted]
+        # Readings by layer all have one denominator, which is then resampled once.
+        terms = np.hstack([tops, bottoms[:, :1] if (bottoms == bottoms[:, :1]).all() else bottoms])
+        sums = np.vstack(
+            [block.astype(float) @ terms for block in np.split(_weights(len(terms)), 50)]
+        )
+        top, bottom = np.hsplit(sums, [tops.shape[1]])
         shifts = np.sort(np.where(bottom != 0, top / bottom - self.value[wanted], 0).T)
         tail = DRAWS // 40
         factor = (self.widening() * np.sqrt(self.photos / (self.photos - 1)))[wanted]
@@ -216,9 +220,14 @@ def _wilson(value: Floats, size: Floats) -> Floats:
 
 def _placements(scores: Floats, positive: Mask) -> tuple[Floats, Floats]:
     """Each column's AUROC, and each item's share of its sampling error."""
-    ranks, shares = scipy.stats.rankdata(scores, axis=0), np.empty(scores.shape)
+    shares = np.empty(scores.shape)
     for side, sign in ((~positive, -1), (positive, 1)):
-        beaten = (ranks[side] - scipy.stats.rankdata(scores[side], axis=0)) / (~side).sum()
+        columns = zip(np.sort(scores[~side].T), scores[side].T, strict=True)
+        # The rivals below an item, and half of those that tie with it.
+        below = [
+            rivals.searchsorted(own) + rivals.searchsorted(own, "right") for rivals, own in columns
+        ]
+        beaten = np.transpose(below) / (2 * (~side).sum())
         shares[side] = sign * (beaten - beaten.mean(0)) / side.sum()
     return beaten.mean(0), shares
 

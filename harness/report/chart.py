@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from harness.plugin.analyses import AMPLIFY, SUPPRESS
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -18,8 +20,8 @@ COLOURS = {
     "correct": GREEN,
     "incorrect": PURPLE,
     "invalid": GREY,
-    "suppress": BLUE,
-    "amplify": AMBER,
+    SUPPRESS: BLUE,
+    AMPLIFY: AMBER,
 }
 
 
