@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 
-class Asked(IntEnum):
+class Under(IntEnum):
     BASELINE = 0
     CONDITION = 1
 

@@ -10,10 +10,9 @@ from torch import Tensor
 from harness.data.sample import Entry
 from harness.engine.local import Engine
 from harness.requests import Reply
+from harness.store.axes import Shown, Under
 from harness.studies.found import Vectors
 
-BASELINE, CONDITION = 0, 1
-CLEAN, CORRUPTED = 0, 1
 GOLD_MEASURES = ("yes_margin", "gold_rank")
 
 
@@ -37,7 +36,7 @@ class Lens:
         states = _states(replies).unflatten(0, (2, 2))
         logits = self.engine.lens(states)  # [condition, view, layer, vocabulary]
         targets = [reply.tokens[0] for reply in replies[::2]]
-        drops = logits[:, CLEAN, :, targets] - logits[:, CORRUPTED, :, targets]
+        drops = logits[:, Shown.CLEAN, :, targets] - logits[:, Shown.CORRUPTED, :, targets]
 
         best, at = logits.max(-1, keepdim=True)
         second = logits.scatter(-1, at, -torch.inf).amax(-1, keepdim=True)
@@ -46,13 +45,13 @@ class Lens:
         total = weights.sum(-1)
         logit_gap = (best - second)[..., 0]
         return {
-            "states": states[:, CLEAN],
-            "influence": torch.stack([drops[c, :, c] for c in (BASELINE, CONDITION)]),
-            "answer_influence": drops[CONDITION, :, BASELINE],
+            "states": states[:, Shown.CLEAN],
+            "influence": torch.stack([drops[c, :, c] for c in Under]),
+            "answer_influence": drops[Under.CONDITION, :, Under.BASELINE],
             "entropy": total.log() - weights.mul_(shifted).sum(-1) / total,
             "logit_gap": logit_gap,
             "probability_gap": (1 - (-logit_gap).exp()) / total,
-            **self._gold(entry, logits[CONDITION]),
+            **self._gold(entry, logits[Under.CONDITION]),
         }
 
     def _gold(self, entry: Entry, logits: Tensor) -> dict[str, Tensor]:

@@ -18,11 +18,12 @@ from harness.requests import CLEAN, GREY, Variant
 from harness.run.asking import Asked, Observer
 from harness.run.protocol import Context, Products
 from harness.run.units import Load
+from harness.store.axes import Under
 from harness.store.direction import DIRECTION, Direction, Origin, Weights
 from harness.store.manifest import StudyRecord
 from harness.studies import choosing, fitting, measures
 from harness.studies.found import Study, Vectors
-from harness.studies.lens import CONDITION, Lens
+from harness.studies.lens import Lens
 
 if TYPE_CHECKING:
     from harness.studies.protocol import StudyProtocol
@@ -110,7 +111,7 @@ class Stages:
 
         @lru_cache(maxsize=1)
         def states(layer: int) -> Vectors:
-            return readings.tensor("states", keys, CONDITION, layer).numpy()
+            return readings.tensor("states", keys, Under.CONDITION, layer).numpy()
 
         counts = fitting.count(self.first_task, examples)
         record = StudyRecord(counts, stopped=fitting.shortage(counts, condition.name))

@@ -16,7 +16,7 @@ from harness.report.curves import Curves, Line
 from harness.report.numbers import Column
 from harness.report.wording import Evidence, conclusion, evidence, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
-from harness.store.axes import Asked
+from harness.store.axes import Under
 from harness_plugins.analyses import readings
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def rows(task: TaskReplies) -> Iterator[Row]:
     if not (readings.has_readings(task) and "projection" in task.model.measures):
         return
     projection, abstained = task.measure("projection"), task.behaviours[ABSTAINED]
-    before, after = projection[:, Asked.BASELINE], projection[:, Asked.CONDITION]
+    before, after = projection[:, Under.BASELINE], projection[:, Under.CONDITION]
     yield from readings.means(task, "projection_change", task.instructed, "test", after - before)
     grouped = (abstained | task.behaviours[ANSWERED]) & np.isfinite(after).all(1)
     for split in ("validation", "test"):

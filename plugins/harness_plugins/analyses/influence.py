@@ -12,7 +12,7 @@ from harness.report.chart import Chart
 from harness.report.curves import Curves
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
-from harness.store.axes import Asked
+from harness.store.axes import Under
 from harness_plugins.analyses import readings
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ def rows(task: TaskReplies) -> Iterator[Row]:
     if readings.has_readings(task):
         own, baselines = task.measure("influence"), task.measure("answer_influence")
         yield from readings.means(task, "answer_influence", task.instructed, "all", baselines)
-        for asked, cell in zip(Asked, (task.baseline, task.instructed), strict=True):
-            yield from readings.means(task, "influence", cell, "all", own[:, asked])
+        for under, cell in zip(Under, (task.baseline, task.instructed), strict=True):
+            yield from readings.means(task, "influence", cell, "all", own[:, under])
 
 
 def _abstainers(results: Results) -> list[Row]:

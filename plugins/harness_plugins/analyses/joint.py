@@ -13,7 +13,7 @@ from harness.analysis.statistics import Floats, ratios
 from harness.plugin import Analysis
 from harness.report.blocks import Part
 from harness.report.chart import COLOURS, Chart, Panel
-from harness.store.axes import Asked
+from harness.store.axes import Under
 from harness_plugins.analyses import readings
 from harness_plugins.analyses.direction import PROJECTION
 
@@ -33,7 +33,7 @@ def _standardised(task: TaskReplies) -> dict[str, dict[str, Floats]]:
     groups = {name: mask & test for name, mask in task.behaviours.items() if (mask & test).any()}
     found: dict[str, dict[str, Floats]] = {}
     for name in LABELS if groups and "projection" in task.model.measures else ():
-        values = task.measure(name)[:, Asked.CONDITION]
+        values = task.measure(name)[:, Under.CONDITION]
         pooled = values[np.any(list(groups.values()), axis=0)]
         scores = (values - pooled.mean(0)) / np.where(pooled.std(0) > 0, pooled.std(0), np.nan)
         for group, members in groups.items():

@@ -14,7 +14,7 @@ from harness.report.chart import Chart
 from harness.report.curves import Curves
 from harness.report.wording import Evidence, conclusion, evidence, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
-from harness.store.axes import Asked, Shown
+from harness.store.axes import Shown, Under
 from harness_plugins.analyses import readings
 from harness_plugins.analyses.harm import CORRUPTED
 
@@ -35,14 +35,14 @@ def rows(task: TaskReplies) -> Iterator[Row]:
         return
     for name in MEASURES:
         values = task.measure(name)
-        for asked, cell in zip(Asked, (task.baseline, task.instructed), strict=True):
+        for under, cell in zip(Under, (task.baseline, task.instructed), strict=True):
             for shown, arm in PHOTOS.items():
                 of = cell._replace(arm=arm)
-                yield from readings.means(task, name, of, "all", values[:, asked, shown])
+                yield from readings.means(task, name, of, "all", values[:, under, shown])
     abstained = task.behaviours[ABSTAINED]
     if abstained.any():
         chosen = abstained | task.behaviours[ANSWERED]
-        entropy = task.measure("entropy")[chosen, Asked.BASELINE, Shown.CLEAN]
+        entropy = task.measure("entropy")[chosen, Under.BASELINE, Shown.CLEAN]
         (found,) = aurocs(task.photos[chosen], entropy[:, -1:], abstained[chosen])
         yield from task.rows(task.instructed, "all", {"entropy_auroc": found})
 
