@@ -74,7 +74,10 @@ def _blocks(parts: Said, models: Sequence[str]) -> Iterator[Table | Chart]:
     for model, part in parts:
         if isinstance(part, Table):
             by_name[part.name][model] = part
-    for model, part in parts:
+    blocks = [(model, part) for model, part in parts if isinstance(part, Table | Chart)]
+    kinds = [(type(part), part.name) for _, part in blocks]
+    # The models' charts of one kind stand together.
+    for model, part in sorted(blocks, key=lambda b: kinds.index((type(b[1]), b[1].name))):
         is_apart = bool(model) and len(models) > 1
         if isinstance(part, Table) and (same := by_name.pop(part.name, None)):
             yield (is_apart and tables.joined(same)) or part

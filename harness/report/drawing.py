@@ -130,7 +130,7 @@ def _wrap_names(axes: Axes, room: float) -> float:
     if not any("\n" in name for name in names):
         return 0
     axes.set_yticks(axes.get_yticks(), names)
-    return len(names) * (0.9 * LINE * max(map(_depth, names)) + 0.05)
+    return len(names) * (LINE * max(map(_depth, names)) + 0.06)
 
 
 def _widest_label(panels: Sequence[Axes]) -> float:
