@@ -47,7 +47,7 @@ LETTER, LINE = 0.07, 0.16
 DARK = {"#ffffff": "#15181c", INK.lower(): "#e4e7eb", BLUE.lower(): "#3393d6"}
 """The colours that a dark page replaces. The others stand out on both."""
 DPI = 150
-_RULER = RendererAgg(1, 1, DPI)
+_RULER = RendererAgg(1, 1, DPI)  # type: ignore[no-untyped-call]
 
 
 def render(chart: Chart) -> Drawing:
