@@ -58,7 +58,7 @@ def main() -> None:
     Start with `harness demo`.
     """
     # Collections while torch and transformers load, and again at exit, cost a short run seconds.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if not sys.stderr.isatty():

@@ -8,7 +8,7 @@ import psutil
 from torch import nn
 
 GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3
+TRIM_THRESHOLD, MMAP_THRESHOLD, ARENA_MAX = -1, -3, -8
 
 
 def keep_freed() -> None:
@@ -16,10 +16,11 @@ def keep_freed() -> None:
     if GLIBC:
         GLIBC.mallopt(TRIM_THRESHOLD, 256 * 2**20)
         GLIBC.mallopt(MMAP_THRESHOLD, 32 * 2**20)
+        GLIBC.mallopt(ARENA_MAX, 1)  # A thread's own heap would go back whole.
 
 
 def return_freed() -> None:
-    """A cache is mostly untouched pages. Left in the heap, in time all of them would be touched."""
+    """After a batch. Its freed cache would stay in the heap, and the process would slowly grow."""
     if GLIBC:
         GLIBC.malloc_trim(0)
 
