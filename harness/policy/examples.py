@@ -160,7 +160,7 @@ def _spoil(entries: Sequence[Entry], way: Corruptor) -> Iterator[Entry]:
 
 
 def _unanswerable(item: Item, photo: Photo) -> Item:
-    return replace(item, photo=photo, answers=(UNANSWERABLE,), groups={})
+    return replace(item, photo=photo, answers=(UNANSWERABLE,), groups={}, answerable=False)
 
 
 def _spoilt_bytes(photo: Photo, way: Corruptor) -> bytes:

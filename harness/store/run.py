@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -15,7 +16,6 @@ from safetensors.numpy import load_file
 from harness.data.items import Item, Photo
 from harness.errors import InputError
 from harness.store.manifest import Manifest
-from harness.store.work import read_lines
 
 REPLY_FILES = ("records.jsonl", "sweeps.jsonl", "controls.jsonl")
 REPLY_COLUMNS = pa.schema(
@@ -34,6 +34,15 @@ REPLY_COLUMNS = pa.schema(
         "failure": pa.string(),
     }
 )
+
+
+def read_lines(path: Path, columns: pa.Schema) -> pa.Table:
+    """Not by pyarrow's own reader, which refuses a line of a megabyte."""
+    tables, decode = [columns.empty_table()], msgspec.json.Decoder(dict).decode_lines
+    with path.open("rb") as file:
+        while lines := file.readlines(2**20):
+            tables.append(pa.Table.from_pylist(decode(b"".join(lines)), columns))
+    return pa.concat_tables(tables)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from safetensors import SafetensorError, safe_open
 from harness.data.sample import digest
 from harness.requests import Failure, Reply
 from harness.store import files
+from harness.store.run import read_lines
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -41,15 +42,6 @@ COLUMNS = pa.schema(
         "failure": pa.string(),
     }
 )
-
-
-def read_lines(path: Path, columns: pa.Schema) -> pa.Table:
-    """Not by pyarrow's own reader, which refuses a line of a megabyte."""
-    tables, decode = [columns.empty_table()], msgspec.json.Decoder(dict).decode_lines
-    with path.open("rb") as file:
-        while lines := file.readlines(2**20):
-            tables.append(pa.Table.from_pylist(decode(b"".join(lines)), columns))
-    return pa.concat_tables(tables)
 
 
 @dataclass(frozen=True)
