@@ -4,6 +4,7 @@ import shutil
 import pytest
 from synthetic import REFUSAL, item, reply, report, write_replies, write_run, write_study
 
+import harness
 from harness.errors import InputError
 from harness.plugin.registry import Registry
 
@@ -149,3 +150,22 @@ def test_a_scored_file_may_hold_a_studys_sweeps(tmp_path):
     result = report(write_run(tmp_path / "run", ITEMS, replies, kind="score"), drawn=True)
     assert [result.value("correct", arm="layer_sweep", layer=at) for at in (0, 1)] == [0, 1]
     assert (result.folder / "tables/layer-sweep.csv").exists()
+
+
+def test_what_the_commands_store_joins(studied, pets, tmp_path):
+    """Through the real commands: a plain run, two interventions, and the plain replies scored."""
+    plain = harness.evaluate(**pets, output=tmp_path / "plain").folder
+    ways = [
+        harness.evaluate(**pets, steer=studied.folder, intervention=name, output=tmp_path / name)
+        for name in ("add", "ablate")
+    ]
+    scored = harness.score(pets["task"], plain / "records.jsonl", output=tmp_path / "scored")
+    result = report(plain, *(way.folder for way in ways), scored.folder)
+    print(result, *result.findings, sep="\n")
+    frame = result.to_frame().query("metric == 'abstention_change' and group == 'all'")
+    steered = frame.query("arm != 'unsteered' and condition == 'careful'")
+    assert frame["model"].nunique() == 2
+    assert set(zip(steered["arm"], steered["split"], strict=True)) == {
+        (f"suppress:{name}", split) for name in ("add", "ablate") for split in ("fit", "test")
+    }
+    assert {row.value for row in result.rows if row.metric == "correct_gap"} == {0}
