@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 HEADERS = {"alpha": "α", "split": "photos"}
 SPLITS = {"test": "held out", "fit": "fitted on"}
-SILENT = {"arm": {UNSTEERED}, "group": {"all"}, "photos": {"all", SPLITS["test"]}}
-"""A field that has only these values says nothing."""
+SILENT = {"arm": UNSTEERED, "group": "all", "photos": "all"}
+"""A field that has this value on every line says nothing."""
 
 
 def pivot(
@@ -46,7 +46,7 @@ def pivot(
     for header, spec in {"layer": "d", "α": "+zg"}.items():
         if header in frame:
             frame[header] = pd.Series([Number(f"{x:{spec}}", value=x) for x in frame[header]])
-    return frame.drop(columns=[k for k, v in SILENT.items() if k in frame and {*frame[k]} <= v])
+    return frame.drop(columns=[k for k, v in SILENT.items() if k in frame and {*frame[k]} == {v}])
 
 
 def _telling(frame: pd.DataFrame, columns: Sequence[Column]) -> list[str]:

@@ -161,7 +161,6 @@ def test_what_the_commands_store_joins(studied, pets, tmp_path):
     ]
     scored = harness.score(pets["task"], plain / "records.jsonl", output=tmp_path / "scored")
     result = report(plain, *(way.folder for way in ways), scored.folder)
-    print(result, *result.findings, sep="\n")
     frame = result.to_frame().query("metric == 'abstention_change' and group == 'all'")
     steered = frame.query("arm != 'unsteered' and condition == 'careful'")
     assert frame["model"].nunique() == 2
@@ -169,3 +168,5 @@ def test_what_the_commands_store_joins(studied, pets, tmp_path):
         (f"suppress:{name}", split) for name in ("add", "ablate") for split in ("fit", "test")
     }
     assert {row.value for row in result.rows if row.metric == "correct_gap"} == {0}
+    assert "worded differently" not in str(result)
+    assert "Under “careful” suppressed by" in str(result)

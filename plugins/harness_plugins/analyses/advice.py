@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import math
 import shlex
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from harness.analysis.rows import Cell, Row
+from harness.analysis.statistics import differences
 from harness.plugin.analyses import SUPPRESS, UNSTEERED
 from harness.report.wording import MARGIN, Evidence, counted, evidence
 from harness_plugins.analyses import changes
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 ASKING = ("model", "model-args", "dtype", "task", "task-args", "data", "images", "placement")
 """The options that another command must repeat to ask the same model the same questions."""
+MOST_PHOTOS = 2000
 TUNE = "This looks for a way to refuse only what the photo does not show:"
 
 
@@ -140,16 +143,21 @@ def _on_change(results: Results, compared: Sequence[Row]) -> Advice:
 
 
 def _on_too_little(results: Results, rows: Sequence[Row]) -> Advice:
-    """An interval narrows with the square root of the photos."""
+    """How many times these photos would settle it, if new ones came out the same."""
     row = next(row for row in rows if changes.tested(results, row) is Evidence.UNKNOWN)
     task, sample = results.model.tasks[row.task], results.model.samples[row.task]
-    half = ((row.high or 0) - (row.low or 0)) / 2
-    times = max(2, math.ceil((half / max(abs(row.value or 0), MARGIN)) ** 2 * 2))
-    photos = len(set(task.photos[task.split(row.split)]))
+    chosen = task.split(row.split)
+    photos, moved = task.photos[chosen], task.changes(row.cell)[row.metric][chosen]
+    for times in (2, 4, 8, 16, 32, 64):
+        copies = np.concatenate([photos + copy * (photos.max() + 1) for copy in range(times)])
+        (found,) = differences(copies, np.tile(moved, times))
+        count = len(set(copies))
+        if evidence(found) is not Evidence.UNKNOWN or count > MOST_PHOTOS:
+            break
     where = f" of {row.task}" * bool(results.place(row.task))
     text = (
-        f"Ask more: what it costs is not settled by {counted(photos, 'photo')}{where}. Roughly "
-        f"{max(times * photos, 12):,} may do."
+        f"Ask more: what it costs is not settled by {counted(count // times, 'photo')}{where}. "
+        f"Try {count:,} like them."
     )
     run, has_more = results.model.runs[0], (sample.total or 0) > sample.items
     return Advice(text, again(run, "limit", times * sample.items) if has_more else "")

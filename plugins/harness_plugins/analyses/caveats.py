@@ -47,9 +47,9 @@ def report(results: Results) -> Iterator[Note | Finding]:
 
 
 def compare(every: Sequence[Results]) -> Iterator[Note]:
-    texts = defaultdict(set)
+    texts: dict[str, set[str]] = defaultdict(set)
     for name, text in (prompt for results in every for prompt in results.model.prompts.items()):
-        texts[name].add(text)
+        texts[name] |= {text} - {""}  # A scored file does not say how it was asked.
     for name in (name for name in texts if len(texts[name]) > 1):
         yield Note(f"“{name}” is worded differently in these runs.")
 

@@ -32,8 +32,10 @@ class Focus:
         self.name = changes.name_of(results, self.rows[0])
 
     def _merit(self, rows: Sequence[Row]) -> float:
-        found = (self.results.beside(row, "effective_reliability") for row in rows)
-        return sum(row.value or 0 for row in found if row) / len(rows)
+        """The mean gain in reliability over what the cell is paired with."""
+        ends = (self.results.beside, self.results.before)
+        pairs = ([end(row, "effective_reliability") for end in ends] for row in rows)
+        return sum((a.value or 0) - (b.value or 0) for a, b in pairs if a and b) / len(rows)
 
     def of(self, metric: str) -> list[Row]:
         return [one for row in self.rows if (one := self.results.beside(row, metric)) and one.n]

@@ -32,27 +32,27 @@ def first_screen(every: Sequence[Results]) -> Summary:
     text, command, purpose = advice.advise(results, focus.cell, focus.compared)
     points = [_asked(focus), *_cost_and_gain(focus), *_wordings(results), *_steering(results)]
     points.append(("Next", [f"{text} {purpose}".strip()]))
-    table = _table(results, columns.CELL if model.conditions[1:] else ("task", "arm"))
+    table = _table(results, columns.CELL if model.conditions[1:] else ("task", "arm"), every)
     return Summary(headline, points, command, table, behaviour.chart(results, "outcomes", "all"))
 
 
 def _several(focuses: Sequence[Focus]) -> Summary:
     from harness.report.tables import joined
 
+    every = [focus.results for focus in focuses]
     points, tables, advised, by_advice = [_asked(*focuses)], {}, [], defaultdict(list)
     for focus in focuses:
         name = focus.results.model.name
         points.append((name, sentence("Under {}, it {}.", focus.name, focus.in_short())))
         advised.append(advice.advise(focus.results, focus.cell, focus.compared))
         by_advice[advised[-1].text].append(name)
-        if table := _table(focus.results, columns.CELL):
+        if table := _table(focus.results, columns.CELL, every):
             tables[name] = table
     is_split = len(by_advice) > 1
     steps = [f"For {series(names)}: " * is_split + text for text, names in by_advice.items()]
     _, command, purpose = max(advised, key=lambda one: bool(one.command))
     points.append(("Next", [" ".join([*steps, purpose]).strip()]))
-    chart = models.chart([focus.results for focus in focuses])
-    return Summary(_range(focuses), points, command, joined(tables), chart)
+    return Summary(_range(focuses), points, command, joined(tables), models.chart(every))
 
 
 def _range(focuses: Sequence[Focus]) -> Sentence:
@@ -65,10 +65,15 @@ def _range(focuses: Sequence[Focus]) -> Sentence:
         focus.of("warranted_abstention") and focus.of("needless_abstention") for focus in focuses
     ):
         metric, noun = "needless_abstention", "answerable questions"
-    least, *_, most = (
-        sentence("{} ({}, under {})", focus.tally(metric), focus.results.model.name, focus.name)
-        for focus in sorted(focuses, key=lambda one: sum(row.value or 0 for row in one.of(metric)))
-    )
+    ends = []
+    for focus in focuses:
+        results = focus.results
+        plain = results.select(metric, condition=focus.cell.condition, arm=UNSTEERED, split="all")
+        rows = plain or focus.of(metric)
+        name = changes.name_of(results, rows[0])
+        words = sentence("{} ({}, under {})", results.tally(rows), results.model.name, name)
+        ends.append((sum(row.value or 0 for row in rows), words))
+    least, *_, most = (words for _, words in sorted(ends, key=lambda end: end[0]))
     return sentence("The models abstain on between {} and {} {}.", least, most, noun)
 
 
@@ -84,7 +89,8 @@ def _asked(*focuses: Focus) -> Point:
         has_baseline = bool(focus.compared) and focus.cell.arm == UNSTEERED
         for name in [model.conditions[0]] * has_baseline + [focus.cell.condition]:
             role = "The baseline " * (has_baseline and name == model.conditions[0])
-            prompts[name] = _instruction(name, model.prompts.get(name), role)
+            if model.prompts.get(name) or name not in prompts:
+                prompts[name] = _instruction(name, model.prompts.get(name), role)
     asked = series(list(sizes.values()))
     sentences = [f"{asked[0].upper()}{asked[1:]}.", *filter(None, prompts.values())]
     return "Asked", [" ".join(sentences)]
@@ -159,10 +165,16 @@ def _steering(results: Results) -> Iterator[Point]:
     yield "Steering", sentence(words, results.tally(rows), right if won else "", doubt)
 
 
-def _table(results: Results, by: Sequence[str]) -> Table | None:
+def _table(results: Results, by: Sequence[str], every: Sequence[Results]) -> Table | None:
     """For a scored file, or with nothing to compare, also the benchmark's own scores."""
     model, groups = results.model, scores.reported_groups(results)
-    is_scored = model.runs[0].manifest.kind == "score" or not results.one("abstention_change")
+    is_scored = any(
+        one.model.runs[0].manifest.kind == "score" or not one.one("abstention_change")
+        for one in every
+    )
+    split = "all"
+    if model.has_splits and not model.study:
+        split = "test" if results.one("abstention", split="test") else "fit"
     own = [Column("accuracy", "accuracy", "exact"), Column("F1", "f1", "exact")]
     has_gold = any(task.has_gold.any() for task in model.tasks.values())
     is_short = len(results.select("abstention", group=groups)) <= MOST_LINES
@@ -175,7 +187,7 @@ def _table(results: Results, by: Sequence[str]) -> Table | None:
         [*columns.outcomes(results), *own * (is_scored and has_gold), *scores.listed(results)],
         arm=model.main_arms,
         group=groups if is_scored and is_short else "all",
-        split=("test", "fit") if model.has_splits and not model.study else "all",
+        split=split,
     )
 
 

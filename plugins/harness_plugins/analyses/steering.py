@@ -28,6 +28,11 @@ def steered(results: Results, metric: str) -> list[Row]:
     return results.select(metric, arm=arms, split=("all", "test"))
 
 
+def _fields(results: Results) -> tuple[str, ...]:
+    """A study steers held-out photos alone."""
+    return columns.CELL if results.model.study else ("task", "split", "condition", "arm")
+
+
 def report(results: Results) -> Iterator[Part | None]:
     model = results.model
     if results.one("abstention", arm=POLICY):  # Its steering is reported as a part of it.
@@ -49,9 +54,9 @@ def report(results: Results) -> Iterator[Part | None]:
         yield steering
     yield results.table(
         "steering-differences",
-        "What steering changes (percentage points)",
+        f"What steering changes{', on held-out photos' * bool(model.study)} (percentage points)",
         f"Against the condition unsteered, on the same items. {columns.TESTS}",
-        ("task", "split", *columns.CELL[1:]),
+        _fields(results),
         [Column("n", "abstention_change", "n"), *columns.CHANGES],
         split=("test", "fit"),
         arm=model.main_arms,
@@ -76,7 +81,7 @@ def table(results: Results) -> Table | None:
         f"Steering{', on held-out photos' * bool(model.study)} (%)",
         "Suppressing takes the refusal direction from the hidden state, and amplifying adds it. "
         + how,
-        ("task", "split", *columns.CELL[1:]),
+        _fields(results),
         columns.outcomes(results),
         split=splits,
         arm=model.main_arms,
