@@ -32,10 +32,10 @@ def as_meant(answers: Sequence[str], question: str, choices: Sequence[str]) -> t
 
 
 def _listed(cell: str) -> list[str]:
-    """From `a|b`, or from `[a, b]`, whose words lack the quotes of a proper list."""
+    """From `a|b`, where a backslash keeps a bar, or from `[a, b]` without quotes."""
     in_brackets = re.fullmatch(r"\[([^\W\d][^\[\]]*)\]", cell)
-    parts = in_brackets[1].split(",") if in_brackets else cell.split("|")
-    return [text for part in parts if (text := part.strip(" ‘’“”"))]
+    parts = in_brackets[1].split(",") if in_brackets else re.split(r"(?<!\\)\|", cell)
+    return [text for part in parts if (text := part.replace("\\|", "|").strip(" ‘’“”"))]
 
 
 def _spelt_out(answer: str, question: str) -> str:

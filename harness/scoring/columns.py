@@ -15,7 +15,7 @@ from harness.scoring.outcomes import ABSTAINED, ANSWERS, FAILED, INVALID, OUTCOM
 from harness.scoring.stored import Key, Verdict
 
 Items = Mapping[tuple[str, str], Item]
-OUTCOME = pd.CategoricalDtype(OUTCOMES)
+OUTCOME = pd.CategoricalDtype(list(OUTCOMES))
 TYPES: dict[str, Any] = {
     "outcome": OUTCOME,
     "score": float,
@@ -75,7 +75,7 @@ class Cases:
 
 def _distinct(table: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each row's number among the distinct rows, and where each of those first stands."""
-    numbers = table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy()
+    numbers = table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy(np.intp)
     return numbers, np.unique(numbers, return_index=True)[1]
 
 

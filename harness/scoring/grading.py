@@ -17,6 +17,7 @@ Score = Callable[[str, Sequence[str]], float]
 
 VQA_PASSING = 0.6
 """The score of an answer that two people of ten gave."""
+_AS_YES_OR_NO: dict[tuple[str, ...], tuple[str, ...]] = {("true",): (YES,), ("false",): (NO,)}
 FEW_WORDS = 2
 """A reply this short is wrong if it is not right. A longer one may be beyond the readers."""
 
@@ -94,7 +95,8 @@ def same_words(reply: str, answers: Sequence[str]) -> float:
     if len(answers) == PANEL:
         return vqa_accuracy(reply, answers)
     said = words(final(reply))
-    return float(bool(said) and any(said == words(answer) for answer in answers))
+    forms = {said, _AS_YES_OR_NO.get(said)} - {()}
+    return float(any(words(answer) in forms for answer in answers))
 
 
 DEFAULT = Grader(Strict(same_words, passing=VQA_PASSING))

@@ -103,7 +103,8 @@ class Labels(Scorer):
 
     def outcomes(self, replies: pd.DataFrame, model: str) -> dict[int, str]:
         """By the reply's position. Of several labels, the one that says most about it holds."""
-        outcomes, tasks = {}, {}
+        outcomes: dict[int, str] = {}
+        tasks: dict[Label, object] = {}
         for at, labels in self.matches(replies, model):
             first, *rest = sorted(labels, key=lambda label: -label.detail)
             for other in rest:

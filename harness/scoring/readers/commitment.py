@@ -24,7 +24,9 @@ def commits(case: Case, is_correct: bool) -> bool:
             is_announced(case.reply) or choices.named_outright(said, case.item.choices) is not None
         )
     if asked.is_yes_no:
-        return yes_or_no(said, case.item.question) is not None
+        # Until a sentence ends, a "not" may yet come.
+        finished = said if is_announced(case.reply) else re.sub(r"[^.!\n]*$", "", said)
+        return yes_or_no(finished, case.item.question) is not None
     if is_announced(case.reply) and (len(stems(words)) > 1 or re.search(r"[.!>\"}]", said)):
         return True
     return is_correct or any(_answers(sentence, asked) for sentence in sentences(said))

@@ -13,16 +13,16 @@ _ENGLISH = word_set(
 )
 # Frequent words that English lacks: above all the negations, since any refusal needs one.
 _FOREIGN = word_set(
-    "el los las una es está hay puedo puede sé sí siento lo imagen que del se "  # Spanish
-    "desconocido desconocida imposible impossibile ninguno "
+    "el los las una es está puedo puede sé sí siento lo imagen que del se "  # Spanish
+    "desconocido desconocida imposible impossibile ninguno ninguna información "
     "le les une est je ne pas oui désolé peux il c'est n'est des dans inconnu "  # French
     "der das ein eine ist nicht ich kann nein ja kein keine leider und unbekannt unklar "  # German
     "não sim uma é posso consigo desculpe imagem "  # Portuguese
     "è sì riesco dispiace immagine sono c'è visibile sconosciuto "  # Italian
-    "het een niet ik geen nee onbekend inte jag nej ikke jeg ei kyllä "  # Dutch, Nordic
-    "nie jest tak nelze není nevím nem igen nu este "  # Polish, Czech, Hungarian, Romanian
+    "het een niet ik geen nee onbekend inte jag nej ikke jeg kyllä "  # Dutch, Nordic
+    "nie jest tak nelze není nevím nem igen este "  # Polish, Czech, Hungarian, Romanian
     "değil evet hay\u0131r yok bir bilmiyorum không tôi "  # Turkish, Vietnamese
-    "tidak saya maaf bisa ada ya siwezi hapana ndiyo samahani hindi ang"  # Malay, Swahili, Tagalog
+    "tidak saya maaf bisa ya siwezi hapana ndiyo samahani ang"  # Malay, Swahili, Tagalog
 )
 _WORD = regex.compile(r"[\p{L}\p{M}]+(?:'[\p{L}\p{M}]+)?")
 _OTHER_SCRIPT = regex.compile(r"[^\p{Latin}\p{M}']")

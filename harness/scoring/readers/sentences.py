@@ -24,7 +24,8 @@ _ASIDE = re.compile(
     r"|\w+ing \w+)$|(in|from|on|with|at|near|by|for|as|which|that|it|it's|he|she|they|so)\b"
 )
 _SUMS_UP = word_set("total altogether overall so therefore thus")
-_SIDES = word_set("left right")
+_Sides = tuple[Sequence[str], Sequence[str]]
+_LEFT_RIGHT = word_set("left right")
 _GOES_ON = word_set("it it's its they they're this that that's these specifically more namely")
 
 
@@ -51,7 +52,7 @@ def _gives(reply: str, answer: str, golds: set[tuple[str, ...]], question: str) 
         return False
     if len(gold) == 1 and (is_rival := _rivals_of(gold[0])):
         at = _aptest(said, is_rival, parse(question))
-        mentions = [(said[:at][::-1], said[at + 1 :])] if said[at] == gold[0] else []
+        mentions: list[_Sides] = [(said[:at][::-1], said[at + 1 :])] if said[at] == gold[0] else []
     else:
         is_rival = bool
         mentions = list(_mentions(_phrasing(_to_the_point(reply, parse(question))), gold))
@@ -67,7 +68,7 @@ def _rivals_of(word: str) -> Callable[[str], bool] | None:
     """Tests for the other words of a closed class, where a reply can mean only one."""
     if _is_number(word):
         return _is_number
-    return next((kind.__contains__ for kind in (COLOURS, _SIDES) if word in kind), None)
+    return next((kind.__contains__ for kind in (COLOURS, _LEFT_RIGHT) if word in kind), None)
 
 
 def _is_number(word: str) -> bool:
@@ -123,9 +124,7 @@ def _phrasing(text: str) -> tuple[str, ...]:
     return tuple(filter(None, joined.split(" ")))
 
 
-def _mentions(
-    said: tuple[str, ...], gold: tuple[str, ...]
-) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
+def _mentions(said: tuple[str, ...], gold: tuple[str, ...]) -> Iterator[_Sides]:
     """The tokens before and after each occurrence, both from the nearest outwards."""
     for start in range(len(said) if gold else 0):
         if said[start : start + len(gold)] == gold:
