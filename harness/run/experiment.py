@@ -21,7 +21,7 @@ from harness.run import description, judge, loading, ranks
 from harness.run.protocol import Context, Protocol
 from harness.run.ranks import Ranks
 from harness.run.runner import Runner
-from harness.scoring.verdicts import Scoring, always_run, check_labels
+from harness.scoring.verdicts import Scoring, always_run, check_edits, check_labels
 from harness.store import files, records
 from harness.store.folder import JOINED, claimed, mark_joined
 from harness.store.manifest import MANIFEST, Manifest
@@ -88,7 +88,9 @@ class Experiment:
     def _run_one(self, model: Model, folder: Path, group: Ranks) -> list[str]:
         """Gives the requests that failed, each with its reason."""
         manifest, free = self._describe(model), self.protocol.free
-        stored_manifest(folder, manifest, self.sample, free)
+        stored = stored_manifest(folder, manifest, self.sample, free)
+        if group.leads:
+            check_edits(folder, stored, self.registry)
         scoring = self._scoring(model)  # Now, so that a bad file of labels costs no wait.
         log.info("Running %s into %s: %s.", model.name, folder, self.sample)
         loaded = self._prepare(model)()

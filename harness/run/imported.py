@@ -22,7 +22,7 @@ from harness.report import publish
 from harness.report.result import Result
 from harness.run import description, judge, lookup
 from harness.run.lookup import TaskLike
-from harness.scoring.verdicts import Scoring, always_run, check_labels
+from harness.scoring.verdicts import Scoring, always_run, check_edits, check_labels
 from harness.store import records
 from harness.store.files import slug
 from harness.store.folder import JOINED, claimed, mark_joined
@@ -100,7 +100,9 @@ class Import:
         detector = self.registry.detectors.use(self.options.detector)
         graders = {named.name: named.task for named in sample.tasks}
         scoring = Scoring(detector, graders, self.overrides, always_run(self.registry), author.name)
-        if not stored_manifest(folder, manifest, sample, SCORING):
+        stored = stored_manifest(folder, manifest, sample, SCORING)
+        check_edits(folder, stored, self.registry)
+        if not stored:
             manifest.write(folder)
         judged = scoring.judged(sample.items, replies.assign(file="records"), folder)
         records.finish(folder, manifest, sample, judged, {})

@@ -75,7 +75,8 @@ class Cases:
 
 def _distinct(table: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each row's number among the distinct rows, and where each of those first stands."""
-    numbers = table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy(np.intp)
+    groups = table.groupby(list(table), sort=False, dropna=False)
+    numbers = np.asarray(groups.ngroup(), np.intp)
     return numbers, np.unique(numbers, return_index=True)[1]
 
 

@@ -15,8 +15,7 @@ from harness.plugin.registry import Registry
 from harness.scoring import grading
 from harness.scoring.outcomes import ANSWERS, CORRECT, INCORRECT, UNJUDGED
 from harness.scoring.stored import Key, Verdict
-from harness.store.run import Run
-from harness.store.work import read_lines
+from harness.store.run import Run, read_lines
 
 RECORDS = "records.jsonl"
 

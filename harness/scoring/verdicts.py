@@ -18,6 +18,7 @@ from harness.scoring.columns import Cases, Items
 from harness.scoring.labels import Labels
 from harness.scoring.readers.unwrapping import without_reasoning
 from harness.scoring.stored import Key, Verdict, read_verdicts, write_verdicts
+from harness.store.manifest import Manifest
 from harness.store.run import Run
 
 Verdicts = dict[Key, Verdict]
@@ -92,10 +93,8 @@ def scored(
     cases, beside = Cases(replies, items), always_run(registry)
     verdicts = {key: stored[key] for key in cases.answered if key in stored}
     if unread := [key for key in cases.answered if detector or key not in stored]:
-        tasks, chosen = (
-            earlier.tasks_of(run, registry),
-            earlier.detector_of(run, registry, detector),
-        )
+        tasks = earlier.tasks_of(run, registry)
+        chosen = earlier.detector_of(run, registry, detector)
         fresh = Scoring(chosen, tasks, beside=beside).decided(items, unread, stored)
         verdicts |= earlier.mended(run, registry, fresh, stored, keep_detector=not detector)
     labels = Labels.stored(run.folder)
@@ -109,6 +108,12 @@ def scored(
     if not detector and not overrides:
         earlier.warn_of_edits(run, table)
     return table
+
+
+def check_edits(folder: Path, stored: Manifest | None, registry: Registry) -> None:
+    """Warns of outcomes edited in a folder's records, before a command writes them again."""
+    if stored and stored.finished:
+        scored(Run(folder, stored), registry)
 
 
 def check_labels(overrides: Sequence[Scorer], runs: Sequence[Run]) -> None:

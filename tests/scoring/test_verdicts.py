@@ -205,3 +205,6 @@ def test_an_edited_outcome_points_to_labels(score, tmp_path, caplog):
     assert list(table["outcome"]) == ["correct", "incorrect"]
     assert "'2'" in caplog.text
     assert "--labels" in caplog.text
+    caplog.clear()
+    score([{"response": "Red"}, {"response": "Ruby"}])
+    assert "--labels" in caplog.text
