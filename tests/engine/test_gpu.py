@@ -9,17 +9,18 @@ import full_size
 import numpy as np
 import pytest
 import random_models
+import sighted
 import torch
 from gpus import PHOTOS, loaded, spread_over
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import save_file
-from support import lines
+from support import lines, words
 from torch.testing import assert_close
 
 import harness
 from harness.data.conditions import Prompt
-from harness.engine import plain
+from harness.engine import noise, plain
 from harness.engine.batching import GPU_BATCHING
 from harness.engine.check import Checks
 from harness.engine.local import Engine
@@ -83,9 +84,17 @@ def test_the_check_command_says_its_cards_and_measures_the_noise(cli, checkpoint
     result = cli("check", "--model", "qwen3vl", "--model-args", args, "--dtype", "float32")
     assert result.exit_code == 0, result.output
     assert re.search(rf"in float32 on .*:{cards - 1}\n", result.stderr)
-    changed = int(re.search(r"(\d+) of 256 replies change", result.stdout)[1])
-    assert changed <= 2  # In float32 only an exact tie would.
-    assert f"harness compare --noise {changed / 256:.3f}" in result.stdout
+    assert int(re.search(r"(\d+) of 256 replies change", result.stdout)[1]) <= 2  # Exact ties.
+
+
+def test_compare_takes_the_noise_as_check_gives_it(cli, pets, monkeypatch):
+    monkeypatch.setattr(noise, "measure", lambda _: noise.Noise(changed=8, asked=256))
+    checked = cli(*words("check", {"model": "hf", "model_args": pets["model_args"]}))
+    advice = re.search(r"harness compare (--noise .*)", checked.stdout)[1]
+    harness.evaluate(**pets | {"limit": 8, "device": "auto"}, output="run")
+    assert "tolerance (4.1 points)" in " ".join(
+        cli("compare", "run", "run", *advice.split()).stdout.split()
+    )
 
 
 @pytest.fixture(scope="module")
@@ -113,6 +122,29 @@ def test_a_command_gives_the_cpus_replies(run, command, count, monkeypatch, capl
         assert run(command, "auto") == expected
     assert f"{torch.accelerator.current_accelerator().type}:{count - 1}" in caplog.text
     assert "plain path" not in caplog.text
+
+
+def test_tune_finds_the_planted_policy(cards, tmp_path, caplog):
+    for name, text in sighted.PROMPTS.items():
+        (tmp_path / f"{name}.txt").write_text(text)
+    with caplog.at_level(logging.INFO, "harness"):
+        tuned = harness.tune(
+            "hf",
+            sighted.write_task(tmp_path / "animals.csv"),
+            tmp_path / "careful.txt",
+            baseline=tmp_path / "bare.txt",
+            model_args={"pretrained": str(sighted.save(tmp_path / "model"))},
+            dtype="float32",
+            max_new_tokens=4,
+            output=tmp_path / "run",
+        )
+    assert f"{torch.accelerator.current_accelerator().type}:{cards - 1}" in caplog.text
+    assert "plain path" not in caplog.text
+    tested = {"task": "animals", "condition": "careful", "arm": "policy", "split": "test"}
+    assert tuned.value("kept", **tested) == tuned.value("warranted_abstention", **tested) == 1
+    asked = [(sighted.photo(200, animal), "Is the red dog big?") for animal in ("dog", "cat")]
+    replies = harness.load_policy(tuned.folder).answer_all(asked)
+    assert [reply.refused for reply in replies] == [False, True]
 
 
 @pytest.fixture(scope="module")
