@@ -54,10 +54,11 @@ class Adapter:
     """Functions in the model's source files that apply Llama's RoPE. A GPU gets a faster one."""
 
     def __init_subclass__(cls) -> None:
-        """A subclass that changes how one photo is encoded does not inherit a way around that."""
+        """A subclass's own encoding gets one photo at a time, unless it says otherwise."""
         own = vars(cls).keys()
-        if own & {"preprocess", "encode", "vision_outputs"} and "encode_together" not in own:
-            cls.encode_together = Adapter.encode_together  # type: ignore[method-assign]
+        if own & {"preprocess", "encode", "vision_outputs"}:
+            for name in {"encode_together", "encodes_in_threads"} - own:
+                setattr(cls, name, vars(Adapter)[name])
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint

@@ -67,3 +67,7 @@ def test_running_out_of_memory_in_it_is_explained(load, monkeypatch):
     monkeypatch.setattr(SharedPath, "answer", no_room)
     with pytest.raises(HarnessError, match="not for one photo"):
         compare.quick_disagreement(SharedPath(load("idefics3"), 2**10))
+
+
+def test_an_adapters_own_encode_does_not_inherit_threads():
+    assert SmolVLM.encodes_in_threads and not FirstPhotoOnly.encodes_in_threads
