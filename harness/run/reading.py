@@ -60,7 +60,7 @@ def read_run(folder: str | Path) -> RunData:
 
 def _format_1_readings(folder: Path) -> Readings:
     """There, a unit's tensors have a row for each item of its replies, in their order."""
-    places = {}
+    places: dict[str, tuple[Path, int]] = {}
     for split in ("fit", "validation", "test"):
         for path in folder.glob(f"work/{split}-*.safetensors"):
             lines = map(json.loads, path.with_suffix(".jsonl").read_bytes().splitlines())

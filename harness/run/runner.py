@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
@@ -37,11 +38,18 @@ class Runner:
     keys: Keys = field(default_factory=Keys)
 
     @cached_property
-    def bar(self) -> "tqdm[None]":
+    def bar(self) -> Any:
         seconds = 1 if sys.stderr.isatty() else 300  # A log needs only a sign of life.
-        timing = {"delay": seconds, "mininterval": seconds, "maxinterval": seconds, "miniters": 0}
-        shown = {"bar_format": BAR, "disable": not self.ranks.leads, "leave": False}
-        return tqdm(total=0, smoothing=0, **timing, **shown)  # type: ignore[call-overload,no-any-return]
+        return tqdm(
+            total=0,
+            bar_format=BAR,
+            disable=not self.ranks.leads,
+            leave=False,
+            smoothing=0,
+            miniters=0,
+            delay=seconds,
+            mininterval=seconds,
+        )
 
     def plan(self, entries: Sequence[Entry], load: Load) -> list[Unit]:
         """Cuts a stage's units, and adds them to the progress bar."""

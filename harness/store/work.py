@@ -90,7 +90,7 @@ class Work:
         return stored.drop_duplicates(["item", "variant"])
 
     def readings(self, observer: str) -> Readings:
-        places = {}
+        places: dict[str, tuple[Path, int]] = {}
         for path in sorted(self.folder.glob(f"work/*-{observer}.safetensors")):
             with suppress(SafetensorError), safe_open(path, "np") as file:
                 items = json.loads(file.metadata()["items"])

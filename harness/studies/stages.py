@@ -101,7 +101,9 @@ class Stages:
 
     def _groups(self, entries: Sequence[Entry]) -> pd.DataFrame:
         before, after = (self._judged(entries, [variant]) for variant in self.unsteered)
-        after = after.assign(entry=entries, photo=[entry.photo for entry in entries])
+        after = after.assign(
+            entry=pd.Series(entries, dtype=object), photo=[entry.photo for entry in entries]
+        )
         return choosing.two_groups(before, after)
 
     def _fit(self) -> tuple[Study, StudyRecord]:
