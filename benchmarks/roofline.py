@@ -58,7 +58,8 @@ def measure(adapter, requests):
             lambda: prefill(adapter, photos, shared.batching, 0), model.device, 3
         )
         del adapter.encode
-    weights = sum(p.numel() for block in adapter.blocks for p in block.parameters())
+    # The last block only caches its keys.
+    weights = sum(p.numel() for block in adapter.blocks[:-1] for p in block.parameters())
     return {
         "peak": peak(model.device, model.dtype),
         "vision tower": counter.get_total_flops() / tower / 1e9,

@@ -61,7 +61,7 @@ class PagedAttention:
             by_token = scores.view(self.key_heads, stretches, -1, height, scores.shape[-1])
             by_token[..., -PAGE:].add_(chunk.mask.to(scores.dtype))
             outputs.append(torch.bmm(scores.softmax(-1), rows_of(values, chunk.keys)).flatten(0, 1))
-        return torch.cat(outputs).index_select(0, self.places).unflatten(0, (-1, self.heads))
+        return torch.cat(outputs).index_select(0, self.places).view(-1, self.heads, query.shape[1])
 
     def _plan(self, stretches: Sequence[Stretch], height: int, width: int) -> Chunk:
         """A stretch that is too short repeats its last token, and its last key."""
