@@ -146,7 +146,7 @@ def judge(bench, replies=200):
     bench.warm()
     seconds, _ = timed("-m", "harness", *words, "--output", folder := bench.folder("judge"))
     run = Run.open(folder)
-    items = run.item_objects()
+    items = run.item_objects
     rows = run.replies().itertuples()
     prompts = [rubric.prompt(Case(row.task, items[row.task, row.id], row.response)) for row in rows]
     some = [Request(None, Prompt(text), rubric.MAX_TOKENS) for text in prompts[::10]]
