@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -113,7 +114,8 @@ def scored(
 def check_edits(folder: Path, stored: Manifest | None, registry: Registry) -> None:
     """Warns of outcomes edited in a folder's records, before a command writes them again."""
     if stored and stored.finished:
-        scored(Run(folder, stored), registry)
+        with suppress(InputError):  # The command mends a damaged file.
+            scored(Run(folder, stored), registry)
 
 
 def check_labels(overrides: Sequence[Scorer], runs: Sequence[Run]) -> None:

@@ -40,8 +40,11 @@ def read_lines(path: Path, columns: pa.Schema) -> pa.Table:
     """Not by pyarrow's own reader, which refuses a line of a megabyte."""
     tables, decode = [columns.empty_table()], msgspec.json.Decoder(dict).decode_lines
     with path.open("rb") as file:
-        while lines := file.readlines(2**20):
-            tables.append(pa.Table.from_pylist(decode(b"".join(lines)), columns))
+        try:
+            while lines := file.readlines(2**20):
+                tables.append(pa.Table.from_pylist(decode(b"".join(lines)), columns))
+        except (msgspec.DecodeError, pa.ArrowException):
+            raise InputError(f"{path} is damaged. Run its command again to mend it.") from None
     return pa.concat_tables(tables)
 
 

@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import pandas as pd
 import pyarrow as pa
 from safetensors import SafetensorError, safe_open
 
 from harness.data.sample import digest
+from harness.errors import InputError
 from harness.requests import Failure, Reply
 from harness.store import files
 from harness.store.run import read_lines
@@ -83,7 +83,7 @@ class Work:
         """A row a request, with `COLUMNS`. A reply takes the place of an earlier failure."""
         tables = [COLUMNS.empty_table()]
         for path in sorted(self.folder.glob("work/*.jsonl")):
-            with suppress(msgspec.DecodeError, pa.ArrowException):  # What it held is asked again.
+            with suppress(InputError):  # What a damaged file held is asked again.
                 tables.append(read_lines(path, COLUMNS))
         stored: pd.DataFrame = pa.concat_tables(tables).to_pandas(strings_to_categorical=True)
         stored = stored.sort_values("failure", na_position="first", kind="stable")
