@@ -19,8 +19,9 @@ from harness.plugin.registry import Registry
 @pytest.mark.slow
 def test_the_gpu_tests_pass_on_it(pytestconfig, tmp_path):
     files = [Path(__file__).with_name(name) for name in ("test_gpu.py", "pretend_cases.py")]
-    # Its 16-bit arithmetic is the CPU's, so one family shows as much as all.
-    options = ["-p", "pretend", "-k", "not 16_bits or qwen3vl", "--basetemp", tmp_path / "inner"]
+    # Its 16-bit arithmetic is the CPU's, and two cards show all that one does of a family.
+    spared = "(16_bits and not qwen3vl-bfloat16) or (each_family and one_card)"
+    options = ["-p", "pretend", "-k", f"not ({spared})", "--basetemp", tmp_path / "inner"]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", *options, *files],
         cwd=pytestconfig.rootpath,
