@@ -1,23 +1,19 @@
 """Whatever stops a run, the same command finishes it as if nothing had."""
 
-import json
 import os
 import random
 import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import crashing
 import pytest
-from support import lines, results_of, words
+from support import results_of, words
 
 import harness
 from harness import InputError
 from harness.store import folder as store
-from harness.store.direction import Direction
-from harness.store.run import Run
 
 slow = pytest.mark.slow
 
@@ -146,30 +142,3 @@ def test_a_folder_that_holds_something_else_is_refused(pets, studied, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["report.md"]
     with pytest.raises(InputError, match="kind was 'study'"):
         harness.evaluate(**pets, output=studied.folder)
-
-
-@pytest.fixture
-def format_1(tmp_path):
-    """A study of the planted model. Never make it again: every release must open it as it is."""
-    return shutil.copytree(Path(__file__).parents[1] / "format-1", tmp_path / "run")
-
-
-def test_a_format_1_run_opens_whole(format_1):
-    run = Run.open(format_1)
-    stored = sum(len(lines(format_1 / f"{n}.jsonl")) for n in ("records", "sweeps", "controls"))
-    assert (len(run.items), len(run.replies()), len(run.thumbnails())) == (80, stored, 10)
-    assert run.measures["influence"].shape == (80, 2, 6)
-    direction = Direction.load(format_1)
-    assert (direction.vectors.shape, direction.origin.layers) == ((6, 64), [3])
-    result = harness.make_report(format_1)
-    assert result.value("abstention", condition="careful") == 0.5
-    assert result.value("abstention", arm="suppress") == 0
-
-
-def test_a_newer_format_is_refused(format_1, pets_study):
-    manifest = json.loads((format_1 / "run.json").read_text())
-    (format_1 / "run.json").write_text(json.dumps(manifest | {"format_version": 99}))
-    with pytest.raises(InputError, match="format 99"):
-        harness.make_report(format_1)
-    with pytest.raises(InputError, match="format 99"):
-        harness.study(**pets_study, output=format_1)

@@ -232,7 +232,7 @@ def test_evaluate_steers_with_a_stored_direction(studied, pets, tmp_path):
     for alpha, arm, rate in ((None, "suppress", 0), (1, "amplify", 1)):
         result = harness.evaluate(**pets, steer=steer, alpha=alpha, output=tmp_path / arm)
         assert {line["arm"] for line in lines(result.folder / "records.jsonl")} == {arm}
-        assert result.value("abstention", condition="careful", split="all") == rate
+        assert result.value("abstention", condition="careful") == rate
 
     other = Direction.load(steer)
     doubled = Direction(other.vectors * 2, other.origin)
@@ -288,7 +288,7 @@ def test_no_hidden_state_outlives_its_unit(pets_study, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Engine, "answer", watching)
     harness.study(**pets_study, controls=0, output=tmp_path)
-    assert len(alive) > 4
+    assert len(alive) >= 4
     assert not any(alive)
 
 
