@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from harness.plugin import Gate, hookimpl
-from harness.plugin.gates import ANSWERABLE, SPOILT, Examples, Weights
+from harness.plugin.gates import ANSWERABLE, SPOILT, SWAPPED, Examples, Weights
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,8 +33,9 @@ def fit_probe(examples: Examples) -> Weights:
         if refusing.any():
             used = answerable | refusing
             scaler = StandardScaler().fit(states[used])
-            # About C = .01 for 1,000 dimensions. A wider state needs a smaller weight on each.
-            head = LogisticRegression(C=8 / states.shape[1], class_weight="balanced", max_iter=1000)
+            # A wider state needs a smaller weight on each axis, and so do swaps' noisy labels.
+            freedom = (8 if SWAPPED in examples.causes[refusing] else 24) / states.shape[1]
+            head = LogisticRegression(C=freedom, class_weight="balanced", max_iter=1000)
             head.fit(scaler.transform(states[used]), refusing[used])
             normals.append(head.coef_[0] / scaler.scale_)
             offsets.append(head.intercept_[0] - normals[-1] @ scaler.mean_ + head_start)

@@ -32,7 +32,7 @@ RIVALS = {
     STEERING: "steering",
     GATE: "gate",
     STEERED_GATE: "steering and gate",
-    BLIND_GATE: "control: gate without the photo",
+    BLIND_GATE: "gate without the photo (control)",
 }
 STYLES = {
     UNSTEERED: (colours.INK, "o"),

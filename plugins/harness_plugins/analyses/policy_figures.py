@@ -99,6 +99,8 @@ class Figures:
     def kept(self, cell: Cell, among: Mask | bool = True) -> Estimate:
         chosen = self.answerable & among
         right, reference = (self.are(one, CORRECT)[chosen] for one in (cell, self.reference))
+        if cell == self.reference and reference.any():  # By definition, so there is no interval.
+            return Estimate(1.0, n=int(reference.sum()))
         return share_kept(self.photos[chosen], right, reference)
 
     def refused(self, cell: Cell, cause: str) -> Estimate:
