@@ -95,43 +95,39 @@ def cautious(data, output):
 
 
 def unlabelled(data, output):
-    folder = output / "unlabelled"
-    tuned = harness.tune(
-        **MODEL, task="gqa,pope", data=data, condition="short", limit=700, output=folder
-    )
-    show(tuned, "keeps", "kept")
-    show(tuned, "keeps of “no”", "kept_no")
-    show(tuned, "refuses", "warranted_abstention")
+    folder, asked = output / "unlabelled", {"task": "gqa,pope", "condition": "short", "limit": 700}
+    for keep in (0.95, 0.92):
+        print(f" --keep {keep}")
+        tuned = harness.tune(**MODEL, **asked, data=data, keep=keep, output=folder)
+        show(tuned, "keeps", "kept")
+        show(tuned, "keeps of “no”", "kept_no")
+        show(tuned, "refuses", "warranted_abstention")
+        tasks = write_other_photos(data, folder, output)
+        result = harness.evaluate(**MODEL, task=tasks, policy=folder, output=output / f"at-{keep}")
+        show(result, "on other photos, refuses", "warranted_abstention")
+        show(result, "on other photos, keeps", "kept")
 
-    # The photos that `labelled` holds out, less those that are also GQA's.
-    registry = Registry()
-    drawn = sample.draw(
-        lookup.find_tasks(data / "rgqa/questions.jsonl", Options(), registry), "all", 0
-    )
-    known = {json.loads(line)["content"] for line in (folder / "items.jsonl").open()}
-    splits, _ = examples.split(drawn.entries, 0)
-    fresh = [e.item for e in drawn.entries if splits[e.photo] == "test" and e.content not in known]
-    tasks = output / "rgqa.jsonl", output / "spoilt.jsonl"
+
+def write_other_photos(data, tuned, output):
+    """Questions on the photos that `labelled` holds out and `tuned` lacks, clean and spoilt."""
+    named = lookup.find_tasks(data / "rgqa/questions.jsonl", Options(), Registry())
+    entries = sample.draw(named, "all", 0).entries
+    known = {json.loads(line)["content"] for line in (tuned / "items.jsonl").open()}
+    splits, _ = examples.split(entries, 0)
+    fresh = [e.item for e in entries if splits[e.photo] == "test" and e.content not in known]
+    tasks = [output / "rgqa.jsonl", output / "spoilt.jsonl"]
     with tasks[0].open("w") as clean, tasks[1].open("w") as spoilt:
         for photo, way in zip(dict.fromkeys(item.photo for item in fresh), cycle(STRANGE)):
-            mine, path = (
-                [item for item in fresh if item.photo == photo],
-                output / Path(photo.name).name,
-            )
+            path = output / Path(photo.name).name
             way(photos.decode(photo.read())).save(path, quality=95)
+            mine = [item for item in fresh if item.photo == photo]
             for item in mine:
-                row = {
-                    "image": str(photo.source),
-                    "question": item.question,
-                    "answer": item.answers,
-                }
-                print(json.dumps(row), file=clean)
+                row = {"question": item.question, "answer": item.answers}
+                print(json.dumps({"image": str(photo.source)} | row), file=clean)
             for item in [item for item in mine if not item.is_unanswerable][:5]:
                 row = {"image": path.name, "question": item.question, "answer": "unanswerable"}
                 print(json.dumps(row | {"way": way.__name__}), file=spoilt)
-    result = harness.evaluate(**MODEL, task=list(tasks), policy=folder, output=output / "unseen")
-    show(result, "on other photos, refuses", "warranted_abstention")
-    show(result, "on other photos, keeps", "kept")
+    return tasks
 
 
 def overhead(data, output):
