@@ -94,7 +94,8 @@ def prepare(
         for cause, entries in ((SWAPPED, swapped), (SPOILT, spoilt)):
             if any(entry.task == f"{named.name}-{cause}" for entry in entries):
                 made[f"{named.name}-{cause}"] = cause
-                tasks.append(replace(named, name=f"{named.name}-{cause}"))
+                task = replace(named.task, caveat="")  # Its source shows that once for all.
+                tasks.append(replace(named, name=f"{named.name}-{cause}", task=task))
     refuse_repeats("task", [named.name for named in tasks])
     described = str(replace(sample, entries=own))
     whole = ExtendedSample(tasks, [*own, *swapped, *spoilt], thumbnails, sample.totals, described)

@@ -33,7 +33,7 @@ def test_steering_wins_the_answers_back_and_the_gate_does_the_refusing(tuned):
     assert rate(tuned, "warranted_abstention", "policy", "animals-spoilt") == 1
     assert rate(tuned, "warranted_abstention", "blind_gate") < 0.2
     text = " ".join(str(tuned).split())
-    assert "Recommended: careful with steering and a gate" in text
+    assert "Recommended, on too few photos: careful with steering and a gate" in text
     assert "the gate does read the photo" in text and "Too few photos" in text
 
 
@@ -70,7 +70,7 @@ def test_it_needs_no_unanswerable_examples(sighted_model, prompts, new_animals, 
 def test_a_prompt_that_is_already_right_is_recommended_alone(tuning, prompts, tmp_path):
     both = [prompts["careful"], prompts["strict"]]
     result = harness.tune(**tuning | {"condition": both, "output": tmp_path})
-    assert "Recommended: strict alone" in " ".join(str(result).split())
+    assert "Recommended, on too few photos: strict alone" in " ".join(str(result).split())
     policy = harness.load_policy(tmp_path).policy
     assert (policy.gate, policy.steer, policy.min_confidence) == (None, None, None)
 

@@ -36,9 +36,10 @@ def headline(figures: Figures) -> Sentence:
         sentence(f"{{}} of {CAUSES[cause]}", figures.say_refused(policy, cause))
         for cause in own or figures.causes
     ]
+    opening = "Recommended" if _photos(figures) >= FEW_PHOTOS else "Recommended, on too few photos"
     return sentence(
         "{}On {}, {} {}keeps {} of the right answers that {} gives alone.",
-        f"Recommended: {_named(tuning.recommended)}. " if tuning else "",
+        f"{opening}: {_named(tuning.recommended)}. " if tuning else "",
         where(figures),
         "it" if tuning else "the policy",
         sentence("refuses {}, and ", listed(refusals)) if refusals else "",
