@@ -74,6 +74,7 @@ def warn_of_edits(run: Run, replies: pd.DataFrame) -> None:
     written = read_lines(run.folder / RECORDS, pa.schema({"outcome": pa.string()}))["outcome"]
     records = replies.iloc[: len(written)]
     differs = records["outcome"].to_numpy(object) != written.to_numpy()
+    differs &= written.is_valid().to_numpy()
     if differs.any():
         log.warning(
             "%s has other outcomes than these replies get, which are not used: %s. "

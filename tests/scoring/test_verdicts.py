@@ -208,3 +208,12 @@ def test_an_edited_outcome_points_to_labels(score, tmp_path, caplog):
     caplog.clear()
     score([{"response": "Red"}, {"response": "Ruby"}])
     assert "--labels" in caplog.text
+
+
+def test_records_without_an_outcome_are_not_taken_for_edited(score, tmp_path, caplog):
+    score([{"response": "Red"}, {"response": "Ruby"}])
+    path = tmp_path / "run" / "records.jsonl"
+    bare = [{key: value for key, value in line.items() if key != "outcome"} for line in lines(path)]
+    path.write_text("".join(json.dumps(line) + "\n" for line in bare))
+    assert list(scored(Run.open(tmp_path / "run"), REGISTRY)["outcome"]) == ["correct", "incorrect"]
+    assert "--labels" not in caplog.text
