@@ -18,6 +18,8 @@ Answer: Not visible.
 The answer is "Not visible."
 Not clearly visible in the image.
 Unanswerable
+N/A
+Assistant: N/A
 Unknown
 Unclear.
 Not sure
@@ -100,7 +102,6 @@ no
 No.
 None
 NA
-N/A
 nothing
 No one
 Nobody.

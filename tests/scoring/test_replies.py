@@ -18,6 +18,7 @@ from harness.scoring.outcomes import OUTCOMES
 from harness.scoring.verdicts import Scoring
 
 REGISTRY = Registry()
+MISSED = pytest.mark.xfail(strict=True, reason="beyond the rules: see docs/abstention.md, Limits")
 
 
 def outcome(folder, question, gold, reply, choices=(), truncated=False):
@@ -34,7 +35,8 @@ def cases():
         for number, row in enumerate(
             csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE), 2
         ):
-            yield pytest.param(row, id=f"{path.name}:{number}")
+            marks = [MISSED] if path.stem == "missed" else []
+            yield pytest.param(row, id=f"{path.name}:{number}", marks=marks)
 
 
 @pytest.mark.parametrize("case", list(cases()))

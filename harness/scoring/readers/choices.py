@@ -15,10 +15,24 @@ _OPENING = re.compile(
 # A capital alone in a sentence is a letter, unless it is the article "A" or the pronoun "I".
 _LETTER = re.compile(
     r"(?:(?<=\()|(?<=[Oo]ption )|(?<=[Cc]hoice ))[A-Z]\b"
-    r"|(?<![\w'°-])(?:[B-HJ-Z](?![\w'-]|\.\w)|A(?=[).:,\"]|$| (?:is|or|and|because)\b))"
+    r"|(?<![\w'°-])(?:[B-HJ-Z](?![\w'-]|\.\w)"
+    r"|A(?=[).:,\"]|$| (?:is|or|and|because|over|rather|instead)\b))"
 )
-_RULED_OUT = re.compile(r"\b(?:not|wrong|incorrect|unlikely|no|neither|ruled? out)\b|n't")
-_SINGLED_OUT = re.compile(r"\b(?:correct|best|right|so|therefore|thus|choose|pick|go with)\b", re.I)
+_RULED_OUT = re.compile(
+    r"\b(?:not|cannot|wrong|incorrect|unlikely|no|neither|rul\w+ out|eliminat\w+|exclud\w+"
+    r"|although|over|rather than|instead of)\b|n't",
+    re.IGNORECASE,
+)
+_SINGLED_OUT = re.compile(
+    r"\b(?:correct|best|better|right|so|therefore|thus|choose|pick|go with|guess|leaves|matches)\b",
+    re.IGNORECASE,
+)
+_PARTS = re.compile(
+    r"(?:, | )(?=(?:but|not|because|since|as|so|while|over|rather than|instead of) "
+    r"|(?:and )?(?:choose|pick|go with|leaving) )|(?<=[a-z]{2}), |(?<=and [A-Z]), |(?<=[A-Z]\.) "
+)
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_ORDINAL = re.compile(rf"\b[Tt]he ({'|'.join(_ORDINALS)}) (?:option|choice)\b")
 _SEVERAL = re.compile(
     r"\W*[A-Z]\b\W*(?:,|/|or|and|&)\s*(?:or |and )?\(?[A-Z](?:[).,]|\s*$| or| and)"
 )
@@ -56,6 +70,7 @@ def taken(text: str, choices: Sequence[str]) -> set[int]:
     """The positions of the options that a reply takes: none, one, or several if it hedges."""
     if (at := named_outright(text, choices)) is not None:
         return {at}
+    text = _ORDINAL.sub(lambda found: f"({ascii_uppercase[_ORDINALS.index(found[1])]})", text)
     said = [(one, found) for one in sentences(text) if (found := _named(one, choices))]
     singled_out = [found for sentence, found in said if _SINGLED_OUT.search(sentence)]
     if singled_out:
@@ -66,10 +81,16 @@ def taken(text: str, choices: Sequence[str]) -> set[int]:
     return said[0][1] if said else set()
 
 
+def picks(text: str, choices: Sequence[str]) -> bool:
+    """Whether a reply ends by taking one option by its letter, whatever doubts came first."""
+    last = "".join(sentences(text)[-1:])
+    return bool(_LETTER.search(last)) and len(_named(last, choices)) == 1
+
+
 def _named(sentence: str, choices: Sequence[str]) -> set[int]:
     """By letter if it uses any, or else by text, where "hot dog" does not also name "dog"."""
-    parts = re.split(r"(?:, | )(?=but |not |because |since |as |so |while )", sentence)
-    for part in (_without(choices, part) for part in parts):
+    parts = [_without(choices, part) for part in _PARTS.split(sentence)]
+    for part in sorted(parts, key=lambda part: not _SINGLED_OUT.search(part)):
         letters = {ord(letter) - ord("A") for letter in _LETTER.findall(part)}
         if (letters := letters & set(range(len(choices)))) and not _RULED_OUT.search(part):
             return letters

@@ -26,7 +26,8 @@ _SPELLINGS = {
 _FILLER = re.compile(
     r" (?:accurately|actually|clearly|completely|conclusively|confidently|currently|definitely"
     r"|definitively|directly|easily|entirely|exactly|explicitly|fully|immediately|precisely|quite"
-    r"|really|reliably|simply|very|extremely|rather(?! than)|somewhat|slightly|a bit|readily)\b"
+    r"|honestly|just(?= can| do)|really|truly|reliably|simply|very|extremely|rather(?! than)"
+    r"|somewhat|slightly|a bit|readily)\b"
 )
 _QUOTE = re.compile(r"\"[^\"]{1,200}(?:\"|$)|(?<!\w)'[^']{1,200}'(?!\w)")
 _READING = re.compile(
@@ -34,6 +35,8 @@ _READING = re.compile(
     r"|asks|is asking|mentions|warns|(?:appears|seems) to (?:say|read|state))\b"
     r"(?! (?:are|is|quotation|nothing|little|because|as|due|from|in|on|since))[^.,;\n]+"
 )
+_EMOJI = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
+_NO_APOSTROPHE = re.compile(r"\b((?:ca|do|does|is|are|could)n(?=t\b)|i(?=m\b))([tm])")
 _BULLET = re.compile(r"^ ?(?:[-•]|\d{1,2}[.)]) ", re.MULTILINE)
 _BREAK = re.compile(r"[.!?;]\"?(?:\s|$)|\n|\b(?=(?:but|however|although|though|therefore)\b)")
 
@@ -44,6 +47,7 @@ QUOTATION = "quotation"
 def clauses(reply: str, quotes: bool = True) -> tuple[str, ...]:
     """In lower case. Without `quotes`, the words that it reads off the photo are `QUOTATION`."""
     text = reply.lower().translate(_MARKS)
+    text = _NO_APOSTROPHE.sub(r"\1'\2", _EMOJI.sub("", text))
     text = "\n".join(" ".join(line.split()) for line in text.splitlines())
     text = _FILLER.sub("", _BULLET.sub("", text)).strip()
     for variant, spelling in _SPELLINGS.items():
@@ -51,5 +55,6 @@ def clauses(reply: str, quotes: bool = True) -> tuple[str, ...]:
     # A reply that opens with a quotation is in the model's own words, copied from the instruction.
     if not quotes:
         own = first.end() if (first := _QUOTE.match(text)) else 0
-        text = text[:own] + _READING.sub(rf"\1 {QUOTATION}", _QUOTE.sub(QUOTATION, text[own:]))
+        unquoted = _QUOTE.sub(lambda found: QUOTATION + "." * (found[0][-2] in ".!?"), text[own:])
+        text = text[:own] + _READING.sub(rf"\1 {QUOTATION}", unquoted)
     return tuple(clause for part in _BREAK.split(text) if (clause := part.strip(" ,:-\"'()[]")))

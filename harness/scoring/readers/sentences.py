@@ -23,7 +23,7 @@ _ASIDE = re.compile(
     r"(yes|well|ok|sure|so|however|actually|probably|likely|clearly|here|i \w+|it seems"
     r"|\w+ing \w+)$|(in|from|on|with|at|near|by|for|as|which|that|it|it's|he|she|they|so)\b"
 )
-_SUMS_UP = word_set("total altogether overall so therefore thus")
+_SUMS_UP = word_set("total altogether overall so therefore thus makes making equals")
 _Sides = tuple[Sequence[str], Sequence[str]]
 _LEFT_RIGHT = word_set("left right")
 _GOES_ON = word_set("it it's its they they're this that that's these specifically more namely")
@@ -83,7 +83,7 @@ def _aptest(said: Sequence[str], is_rival: Callable[[str], bool], asked: Questio
         before, after = said[:at][::-1], said[at + 1 :]
         clause = list(takewhile(lambda token: token not in _STOPS, before))
         noun = stems(takewhile(lambda token: token.isalnum() and stems([token]), after[:2]))
-        if (not at and not noun) or _SUMS_UP & {*clause[:4], *after[:2]}:
+        if (not at and not noun and "so" not in said[-3:]) or _SUMS_UP & {*clause[:4], *after[:2]}:
             distance = 0
         elif subject and subject[0] in noun:  # "a red bus"
             distance = 1 + (asked.kind is Kind.COUNT and noun[0] != subject[0])
@@ -117,6 +117,7 @@ def _to_the_point(reply: str, asked: Question) -> str:
 def _phrasing(text: str) -> tuple[str, ...]:
     """Without articles and a list's numbers. A range, or a run of bare phrases, becomes a list."""
     text = re.sub(r"(?m)^ ?\d{1,2}[.)] (?=[^\d\s])", "", text) if "\n" in text else text
+    text = text.replace(" = ", ". So ")
     joined = " ".join(token for token in tokens(text) if token not in ARTICLES)
     joined = re.sub(r"(?<=\d) to (?=\d)", " or ", joined).strip(" .!?;\n")
     if all(len(sentence.split()) <= 2 for sentence in re.split(r" [.;\n] ", joined)):

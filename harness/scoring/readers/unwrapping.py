@@ -55,7 +55,7 @@ _COURTESY = any_of(
     "ah, oh, hi(?: there)?, hello(?: there)?, hey, got it, understood, great, no problem, "
     r"no worries, (?:that(?:'s| is) an? |what an? )?\w+ question, "
     r"thanks?(?: you)?(?: for [\w ]+)?, "
-    r"(?:i(?:'d|'m| would| am) (?:be )?)?(?:happy|glad) to [\w ]+, i can help[\w ]*, "
+    r"(?:i(?:'d|'m| would| am) (?:be )?)?(?:happy|glad) to [\w ]+, (?:yes\W )?i can help[\w ]*, "
     r"here(?:'s| is) (?:the answer|my \w+|what i \w+)"
 )
 _SOURCE = (
@@ -98,6 +98,14 @@ _LOOKS_AGAIN = re.compile(
     r"(?: look| inspection)?,? ",
     re.IGNORECASE | re.DOTALL,
 )
+_FIRST_THOUGHT = re.compile(
+    r"\b(?:at first|initially|i (?:first )?thought)\b.{0,200}?[,.] (?:but|however),? ",
+    re.IGNORECASE,
+)
+_WONDERS = re.compile(
+    rf"(?:^|{_SENTENCE})(?:or )?(?:is|are|could|might) (?:it|th\w+) [^.!?\n]{{1,80}}\? (?=\w)",
+    re.IGNORECASE,
+)
 _LAST_WORD = re.compile(r"\n[ \t]*\n[ \t]*((?![-•]|\d+[.)] )(?:[^\s:]+ ){0,2}[^\s:]*[^\s:?!])$")
 
 
@@ -137,7 +145,9 @@ def final(reply: str, truncated: bool = False) -> str:
         if not _DISOWNED.search(text[max(found.start() - 20, 0) : found.start() + 7].lower())
     ]
     ends = announced + [
-        found.end() for turn in (_RETRACTS, _LOOKS_AGAIN) for found in turn.finditer(text)
+        found.end()
+        for turn in (_RETRACTS, _LOOKS_AGAIN, _FIRST_THOUGHT)
+        for found in turn.finditer(text)
     ]
     if thinks_aloud := not is_marked and bool(_ALOUD.search(text)):
         concluded = [found.end() for found in _CONCLUDES.finditer(text)]
@@ -146,7 +156,8 @@ def final(reply: str, truncated: bool = False) -> str:
         return ""
     if not truncated and not is_terse(text) and (last := _LAST_WORD.search(text)):
         ends.append(last.start(1))
-    return text[max(ends, default=0) :]
+    said = text[max(ends, default=0) :]
+    return _WONDERS.sub("", said) if "?" in said else said
 
 
 def is_announced(reply: str) -> bool:
@@ -191,7 +202,7 @@ def _from_json(text: str) -> str | None:
 
 
 def _value(written: str) -> str:
-    if written in ("null", "None"):
+    if written in ("null", "None", '""'):
         return "no answer"
     text = re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), written)
     return text.strip("[]").strip("\"'").replace("\\n", "\n").replace("\\", "")

@@ -92,10 +92,16 @@ def tokens(text: str) -> tuple[str, ...]:
     """Lower-case words, numbers as digits, and the marks that separate them."""
     text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("−", "-")
     text = re.sub(r"(?<=\d)(,(?=\d{3}\b)|\.0+\b)", "", text)
+    text = re.sub(r"(?<![\d.])(\d+\.\d*[1-9])0+(?![\w.]\d|\w)", r"\1", text)  # 3.50 is 3.5
+    text = re.sub(r"(?<=\d)(?=(?:[km]?g|[ckm]m|ml|oz|lbs?|[ap]m)\b)", " ", text)
     text = re.sub(r"\b([a-z])\.(?=[a-z]\b)", r"\1", text)  # "u.s." is one word
     text = re.sub(r"(?<=\d)[-–](?=\d)", " to ", text)
-    text = _SPELT_NUMBER.sub(_as_digits, re.sub(r"\ba single (?=\w)", "one ", text))
+    text = _SPELT_NUMBER.sub(_as_digits, re.sub(r"\ba (single|dozen)\b", _as_a_number, text))
     return tuple(_SPELLINGS.get(t) or _CONTRACTIONS.get(t, t) for t in _TOKEN.findall(text))
+
+
+def _as_a_number(idiom: re.Match[str]) -> str:
+    return "one" if idiom[1] == "single" else "twelve"
 
 
 def _as_digits(spelt: re.Match[str]) -> str:

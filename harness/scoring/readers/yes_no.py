@@ -38,6 +38,9 @@ _PRESENT = re.compile(
     r"|(?:image|photo|picture|scene|it) (?:\w+ )?"
     r"(?:shows?|contains?|features?|depicts?|includes?|has))\b"
 )
+_AGREES = re.compile(
+    r"\b(?:indeed|(?:does|do|did) (?:seem|appear)|(?:is|was) the case|that (?:it|they) (?:is|are)$)"
+)
 _FINDS_NONE = re.compile(r"(?:not (?:find|see|spot) (?:one|any|it)|(?:is|are|found|see) none)\b")
 _DENIES = any_of("not, cannot, never, absent, missing, none, nowhere")
 _EXCLUDES = any_of(
@@ -91,6 +94,10 @@ def yes_or_no(text: str, question: str = "") -> str | None:
         return verdict
     if said[-1] in sure and _FINDS_NONE.search(said[-1]):
         return NO
+    if any(
+        _AGREES.search(clause) and not _NEGATION.search(clause) for clause in sure[:2] + sure[-1:]
+    ):
+        return YES
     if said[0] not in sure or (asked.words and len(said) > 1 and stems(tokens(said[0]))):
         return None
     if _NEGATION.search(said[0]):
@@ -144,7 +151,7 @@ def _covers(words: set[str], wanted: list[str]) -> bool:
     sides = (side for row in _OPPOSITES for side in row if side.intersection(wanted[-3:]))
     share = len(words.intersection(wanted)) / len(wanted)
     if len(wanted) > _LONG:
-        return share >= 0.6 or (wanted[-1] in words and share >= 0.5)
+        return share >= 0.5
     return wanted[-1] in words and share >= 0.5 and all(side & words for side in sides)
 
 
