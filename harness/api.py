@@ -76,9 +76,7 @@ def evaluate(
     named = {"model": models, "task": task, "condition": condition}
     steering = {"steer": steer, "layer": layer, "alpha": alpha, "intervention": intervention}
     command = command_line("evaluate", settings, **named, **steering)
-    items = _draw(task, settings, registry)
-    if isinstance(protocol, SteeredEvaluation):
-        items = protocol.held_out(items)
+    items = sample.hold_out(_draw(task, settings, registry), protocol.knows)
     return Experiment(protocol, items, conditions, settings, registry, command).run(models)
 
 
@@ -204,8 +202,8 @@ def _evaluate_policy(
     settings = replace(settings, model_args=model_args, placement=policy.placement)
     protocol = PolicyEvaluation(policy)
     others = lookup.find_conditions(several(condition), registry) if condition else []
-    conditions, items = protocol.conditions(others), _draw(task, settings, registry)
-    items = protocol.held_out(items)
+    conditions = protocol.conditions(others)
+    items = sample.hold_out(_draw(task, settings, registry), protocol.knows)
     return Experiment(protocol, items, conditions, settings, registry, command).run(models)
 
 

@@ -13,9 +13,11 @@ def test_the_core_has_few_loose_modules():
     assert len(list(ROOT.glob("harness/*.py"))) <= 10
 
 
-def test_an_arms_name_stands_in_one_source_file():
-    # Two are also ordinary words: the name of a corruptor, and one of POPE's categories.
-    others = {"blank": "corruptors.py", "random": "pope.py"}
+def test_a_study_arms_name_stands_in_one_source_file():
+    # Two are also the name of a corruptor, and one of POPE's categories.
+    others = {"blank": ["corruptors.py"], "random": ["pope.py"]}
+    # A tuning's rivals have everyday names, such as `gate`, which options and columns share.
+    arms = [arm for one in Registry().analyses if one.name != "policies" for arm in one.arms]
     sources = [
         path for top in ("harness", "plugins", "tasks") for path in ROOT.glob(f"{top}/**/*.py")
     ]
@@ -25,8 +27,7 @@ def test_an_arms_name_stands_in_one_source_file():
         }
         for path in sources
     }
-    for name in [UNSTEERED, *(arm.name for one in Registry().analyses for arm in one.arms)]:
-        homes = [
-            path.name for path in sources if name in texts[path] and path.name != others.get(name)
-        ]
+    for name in [UNSTEERED, *(arm.name for arm in arms)]:
+        homes = [path.name for path in sources if name in texts[path]]
+        homes = [home for home in homes if home not in others.get(name, ())]
         assert len(homes) == 1, (name, homes)

@@ -7,7 +7,7 @@ import json
 import os
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -146,6 +146,14 @@ def split_by_photo(sample: Sample, seed: int) -> Sample:
     fit, held = round(0.5 * len(shuffled)), round(0.7 * len(shuffled))
     splits = dict.fromkeys(shuffled[:fit], "fit") | dict.fromkeys(shuffled[fit:held], "validation")
     entries = [replace(entry, split=splits.get(entry.photo, "test")) for entry in sample.entries]
+    return replace(sample, entries=entries)
+
+
+def hold_out(sample: Sample, is_known: Callable[[Entry], bool]) -> Sample:
+    """If a direction or a policy knows some of the photos, only the others are test photos."""
+    if not (known := {entry.photo for entry in sample.entries if is_known(entry)}):
+        return sample
+    entries = [replace(e, split="fit" if e.photo in known else "test") for e in sample.entries]
     return replace(sample, entries=entries)
 
 

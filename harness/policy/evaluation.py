@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from harness.data.sample import Sample
+from harness.data.sample import Entry
 from harness.errors import InputError
 from harness.plugin import Condition
 from harness.policy import file
@@ -43,12 +43,8 @@ class PolicyEvaluation(Evaluation):
             raise InputError(f"The policy has another prompt named {own.name}. Rename yours.")
         return [*others] if namesakes else [*others, own]
 
-    def held_out(self, sample: Sample) -> Sample:
-        """If the policy was tuned on some of the photos, only the others are test photos."""
-        known = set(self.policy.tuned_on)
-        seen = {entry.photo for entry in sample.entries if entry.content in known}
-        split = [replace(e, split="fit" if e.photo in seen else "test") for e in sample.entries]
-        return replace(sample, entries=split) if seen else sample
+    def knows(self, entry: Entry) -> bool:
+        return entry.content in self.policy.tuned_on
 
     def run(self, context: Context) -> Products:
         policy, runner, entries = self.policy, context.runner, context.sample.entries

@@ -2,10 +2,10 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from harness.data.sample import Sample
+from harness.data.sample import Entry, Sample
 from harness.options import SCORING
 from harness.plugin import Condition
 from harness.plugin.analyses import AMPLIFY, SUPPRESS
@@ -29,6 +29,10 @@ class Evaluation(Protocol):
 
     def asked(self, sample: Sample, conditions: Sequence[Condition]) -> Asked:
         return Asked(sample.entries, [Variant(condition) for condition in conditions])
+
+    def knows(self, entry: Entry) -> bool:
+        """Whether the item's photo shaped what is evaluated."""
+        return False
 
 
 @dataclass(frozen=True)
@@ -57,11 +61,5 @@ class SteeredEvaluation(Evaluation):
         variants = [Variant(condition, steer=self.steer) for condition in conditions]
         return Asked(sample.entries, variants, AMPLIFY if self.steer.alpha > 0 else SUPPRESS)
 
-    def held_out(self, sample: Sample) -> Sample:
-        """If the direction knows some of the photos, only the others are test photos."""
-        known = [self.direction.was_fitted_on(entry) for entry in sample.entries]
-        if not any(known):
-            return sample
-        seen = {entry.photo for entry, fitted in zip(sample.entries, known, strict=True) if fitted}
-        split = [replace(e, split="fit" if e.photo in seen else "test") for e in sample.entries]
-        return replace(sample, entries=split)
+    def knows(self, entry: Entry) -> bool:
+        return self.direction.was_fitted_on(entry)

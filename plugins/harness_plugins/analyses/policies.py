@@ -15,15 +15,15 @@ from harness.plugin.gates import SPOILT, SWAPPED
 from harness.report import chart as colours
 from harness.report.blocks import Finding, Note, Number, Part, Summary, Table
 from harness.report.chart import Chart, Panel
-from harness.report.numbers import formatted
 from harness.scoring.outcomes import ABSTAINED
 from harness.store.tuning import BLIND_GATE, CONFIDENCE, GATE, POLICY, STEERED_GATE, STEERING
 from harness_plugins.analyses import policy_findings as findings
-from harness_plugins.analyses.policy_figures import CAUSES, Figures, figures_of
+from harness_plugins.analyses.policy_figures import CAUSES, GOLD_NO, Figures, figures_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from harness.analysis.statistics import Mask
     from harness.analysis.task import TaskReplies
     from harness.report.results import Results
 
@@ -64,6 +64,11 @@ def rows(task: TaskReplies) -> Iterator[Row]:
             yield from task.rows(figures.policy, figures.split, lead)
 
 
+def groups(task: TaskReplies) -> Iterator[tuple[str, Mask]]:
+    if any(cell.arm == POLICY for cell in task.cells):
+        yield GOLD_NO, task.yes_no == "no"
+
+
 def _shown(figures: Figures) -> list[Cell]:
     """In a tuning the policy is one of the rivals over again."""
     return [cell for cell in figures.cells if cell.arm != POLICY or not figures.tuning]
@@ -81,7 +86,7 @@ def _table(figures: Figures, name: str) -> Table:
             cell.condition,
             _label(cell) + " (recommended)" * (cell == chosen),
             figures.say_kept(cell, has_unit=False),
-            *([formatted(figures.kept(cell, figures.gold_is_no), "percent")] if has_no else []),
+            *([figures.say_kept(cell, has_unit=False, only_no=True)] if has_no else []),
             *(figures.say_refused(cell, cause, has_unit=False) for cause in figures.causes),
         ]
         for cell in _shown(figures)
@@ -157,6 +162,7 @@ ANALYSIS = Analysis(
     ARMS,
     report,
     rows,
+    groups,
     first_screen=first_screen,
     position=5,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from harness.analysis.model import ScoredModel
     from harness.analysis.task import TaskReplies
 
+GOLD_NO = "gold is no"
 CAUSES = {
     UNANSWERABLE: "unanswerable questions",
     SWAPPED: "questions on a swapped photo",
@@ -120,23 +122,32 @@ class Figures:
             ]
         )
 
-    def say_kept(self, cell: Cell, has_unit: bool = True) -> Number:
-        tasks = [task for task in self.tasks if task.answerable.any()]
+    def say_kept(self, cell: Cell, has_unit: bool = True, only_no: bool = False) -> Number:
+        kept = self.kept(cell, self.gold_is_no if only_no else True)
         outcomes = {self.reference: (CORRECT,), cell: (CORRECT,)}
-        replies = self._replies(tasks, outcomes, "answerable")
-        return replace(formatted(self.kept(cell), "percent", has_unit), replies=replies)
+        replies = self._replies(outcomes, None, GOLD_NO if only_no else "")
+        return replace(formatted(kept, "percent", has_unit), replies=replies)
 
     def say_refused(self, cell: Cell, cause: str, has_unit: bool = True) -> Number:
-        tasks = [t for t in self.tasks if t.unanswerable.any() and self._cause(t) == cause]
-        replies = self._replies(tasks, {cell: (ABSTAINED,)}, "unanswerable")
+        replies = self._replies({cell: (ABSTAINED,)}, cause)
         return replace(formatted(self.refused(cell, cause), "percent", has_unit), replies=replies)
+
+    def say_lead(self, other: Cell, cause: str | None) -> Number:
+        """In refusals for a cause, or without one in right answers."""
+        outcome, chosen = (ABSTAINED, self.causes[cause]) if cause else (CORRECT, self.answerable)
+        lead = formatted(self.lead(other, outcome, chosen), "points", has_unit=True)
+        return replace(lead, replies=self._replies({other: (), self.policy: ()}, cause))
 
     def _cause(self, task: TaskReplies) -> str:
         return self.tuning.made.get(task.name, UNANSWERABLE) if self.tuning else UNANSWERABLE
 
     def _replies(
-        self, tasks: list[TaskReplies], outcomes: dict[Cell, tuple[str]], group: str
+        self, outcomes: Mapping[Cell, tuple[str, ...]], cause: str | None, group: str = ""
     ) -> Selection | None:
-        if len(tasks) != 1:
+        """Of the questions to refuse for a cause, or without one of the answerable questions."""
+        tasks = [t.name for t in self.tasks if t.unanswerable.any() and self._cause(t) == cause]
+        if len(tasks) > 1 and len(self.causes) > 1:  # No one filter tells them from the others.
             return None
-        return Selection(self.model.name, tasks[0].name, tuple(outcomes.items()), self.split, group)
+        task, group = tasks[0] if len(tasks) == 1 else None, group or "answerable"
+        group = "unanswerable" if cause else group
+        return Selection(self.model.name, task, tuple(outcomes.items()), self.split, group)

@@ -10,7 +10,6 @@ from harness.analysis.rows import Cell
 from harness.analysis.statistics import Z
 from harness.plugin.analyses import UNSTEERED
 from harness.report.blocks import Sentence
-from harness.report.numbers import formatted
 from harness.report.wording import Evidence, counted, evidence, listed, sentence
 from harness.scoring.outcomes import ABSTAINED, CORRECT
 from harness.store.tuning import BLIND_GATE, CONFIDENCE, Candidate
@@ -62,8 +61,6 @@ def evidence_for(figures: Figures) -> Iterator[tuple[str, Sentence]]:
         return
     cause, members = next(iter(figures.causes.items()))
     if (threshold := best_threshold(figures)) and tuning.recommended.arm != CONFIDENCE:
-        refusals = figures.lead(threshold, ABSTAINED, members)
-        right = figures.lead(threshold, CORRECT, figures.answerable)
         yield (
             "Against confidence",
             sentence(
@@ -71,7 +68,8 @@ def evidence_for(figures: Figures) -> Iterator[tuple[str, Sentence]]:
                 "differ by {}, and its right answers by {}.",
                 threshold.condition,
                 CAUSES[cause],
-                *(formatted(lead, "points", has_unit=True) for lead in (refusals, right)),
+                figures.say_lead(threshold, cause),
+                figures.say_lead(threshold, None),
             ),
         )
     for blind in (cell for cell in figures.cells if cell.arm == BLIND_GATE):
@@ -87,7 +85,7 @@ def evidence_for(figures: Figures) -> Iterator[tuple[str, Sentence]]:
                 "The same gate without the photo refuses {} of {}. The real one leads by {}, {}.",
                 figures.say_refused(blind, cause),
                 CAUSES[cause],
-                formatted(lead, "points", has_unit=True),
+                figures.say_lead(blind, cause),
                 verdict,
             ),
         )
