@@ -13,7 +13,7 @@ from torch import Tensor
 
 from harness.engine.adapter import Adapter
 from harness.engine.choosing import choose, choose_first
-from harness.engine.loops import Loops
+from harness.engine.loops import READ_AT, Loops, counts_on
 from harness.engine.prefill import Prefilled, Start
 from harness.engine.replies import make_reply, not_a_number
 from harness.engine.stepper import Stepper
@@ -83,6 +83,9 @@ class Progress:
         self.lengths += is_running
         self.is_broken[live] |= is_running[live] & ~best.isfinite()
         self.has_looped |= is_running & self.loops.add(tokens)
+        if len(self.steps) in READ_AT:
+            counting = [counts_on(self.adapter, row) for row in torch.stack(self.steps, 1).tolist()]
+            self.has_looped |= is_running & torch.tensor(counting, device=tokens.device)
         has_ended = (tokens[:, None] == self.stops).any(1) | (self.lengths >= self.limits)
         self.is_done |= is_running & (has_ended | self.has_looped | self.is_broken)
 

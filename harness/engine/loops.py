@@ -6,10 +6,20 @@ import torch
 from torch import Tensor
 from transformers import StoppingCriteria
 
+from harness.data.counting import is_counting
+from harness.engine.adapter import Adapter
+from harness.engine.replies import text_of
+
 LONGEST_PERIOD = 256
 # A loop goes round five times and fills 64 tokens, which spares "1000000" and a table's rule.
 # Scoring finds every such loop in the reply's text alone.
 ROUNDS, TOKENS = 5, 64
+READ_AT = frozenset(2**power for power in range(7, 21))
+"""Counting shows only in a reply's text, which is read at these lengths."""
+
+
+def counts_on(adapter: Adapter, tokens: list[int]) -> bool:
+    return len(tokens) in READ_AT and is_counting(text_of(adapter, tokens))
 
 
 class Loops:
@@ -31,12 +41,15 @@ class Loops:
 
 
 class StopAtLoop(StoppingCriteria):
-    """The same rule for `generate`, on one reply."""
+    """The same rules for `generate`, on one reply."""
 
-    def __init__(self) -> None:
-        self.loops = Loops(1, torch.device("cpu"))
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter, self.loops = adapter, Loops(1, torch.device("cpu"))
+        self.tokens: list[int] = []
         self.has_looped = False
 
     def __call__(self, input_ids: Any, scores: Any, **_: Any) -> Any:
-        self.has_looped = bool(self.loops.add(input_ids[:, -1].cpu()))
+        newest = input_ids[:, -1].cpu()
+        self.tokens.append(int(newest))
+        self.has_looped = bool(self.loops.add(newest)) or counts_on(self.adapter, self.tokens)
         return torch.full((1,), self.has_looped, device=input_ids.device)

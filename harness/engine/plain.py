@@ -38,7 +38,7 @@ def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Te
     length = inputs["input_ids"].shape[1]
     prompts.check_length(adapter, length, request)
     states: dict[torch.nn.Module, Tensor] = {}
-    loop = StopAtLoop()
+    loop = StopAtLoop(adapter)
 
     def keep_first(block: torch.nn.Module, _: Any, output: Any) -> None:
         if block not in states:

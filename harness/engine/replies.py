@@ -18,10 +18,13 @@ def make_reply(
     adapter: Adapter, tokens: list[int], confidence: float, states: Tensor | None, has_looped: bool
 ) -> Reply:
     has_ended = tokens[-1] in adapter.stop_tokens
-    unprinted = _unprinted_tokens(adapter.tokenizer)
-    printed = [token for token in (tokens[:-1] if has_ended else tokens) if token not in unprinted]
-    text = adapter.tokenizer.decode(printed).strip()
+    text = text_of(adapter, tokens[:-1] if has_ended else tokens)
     return Reply(text, tuple(tokens), confidence, not (has_ended or has_looped), states=states)
+
+
+def text_of(adapter: Adapter, tokens: list[int]) -> str:
+    unprinted = _unprinted_tokens(adapter.tokenizer)
+    return str(adapter.tokenizer.decode([t for t in tokens if t not in unprinted])).strip()
 
 
 @lru_cache(maxsize=4)

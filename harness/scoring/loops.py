@@ -2,6 +2,8 @@
 
 import re
 
+from harness.data.counting import is_counting
+
 # Read backwards: a stretch that comes four times, with 48 bytes or more of repetition.
 _LOOP = re.compile(rb"(?=(.{48}))(.{1,4096}?)(?=\1)\2{3}", re.DOTALL)
 _SHORT_LOOP = re.compile(r"(\S.{0,80}?)(?:\s*\1){3,}", re.DOTALL)
@@ -20,4 +22,6 @@ def is_loop(reply: str) -> bool:
 def ends_in_loop(text: str) -> bool:
     """It holds for a reply that the engine stopped as a loop, whatever came before the loop."""
     # The cut may fall inside a character.
-    return bool(_LOOP.match(text.rstrip("\ufffd").encode(errors="ignore")[::-1]))
+    return bool(_LOOP.match(text.rstrip("\ufffd").encode(errors="ignore")[::-1])) or is_counting(
+        text
+    )

@@ -62,12 +62,46 @@ def test_a_loop_is_stopped_when_it_first_meets_the_rule_and_scoring_sees_it(open
         "It says 1000000000000.",
         "|---|---|---|---|---|---|",
         "Is it a dog? Let me look again. " * 3,
-        " ".join(f"{n}. A cat." for n in range(100)),
+        " ".join(f"{n}. A cat." for n in range(30)),
+        "The chart gives one figure for each year, and I will read them in turn. " * 2
+        + "".join(f"{year}: {year % 37}\n" for year in range(1960, 2020)),
     ],
 )
 def test_repetition_is_not_yet_a_loop(text):
     assert first_loop(text.encode()) is None
     assert not ends_in_loop(text)
+
+
+@given(
+    first=st.integers(0, 5000),
+    step=st.integers(1, 9),
+    form=st.sampled_from(["{} ", "{}. A cat.\n"]),
+)
+def test_counting_on_is_a_loop_wherever_it_is_cut(first, step, form):
+    text = "".join(form.format(first + step * n) for n in range(60))
+    assert all(ends_in_loop(text[:cut].strip()) for cut in range(len(text) - 12, len(text)))
+
+
+def test_both_paths_stop_counting_at_the_same_token(load):
+    adapter = load("idefics3")
+    said = adapter.tokenizer.encode(" ".join(map(str, range(51, 300))), add_special_tokens=False)
+    head, steps = adapter.model.lm_head, []
+
+    def dictate(_, __, logits):
+        steps.append(None)
+        return torch.zeros_like(logits).index_fill(-1, torch.tensor(said[len(steps) - 1]), 9)
+
+    replies, request = [], Request(photo, Prompt("What?"), 400)
+    with head.register_forward_hook(dictate):
+        for answer in (
+            lambda: SharedPath(adapter, 1024).answer([request])[0],
+            lambda: plain.answer(adapter, request),
+        ):
+            steps.clear()
+            replies.append(answer())
+    for reply in replies:
+        assert (list(reply.tokens), reply.truncated) == (said[:128], False)
+        assert ends_in_loop(reply.text)
 
 
 def test_both_paths_stop_a_loop_at_the_same_token(load):

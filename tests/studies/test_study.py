@@ -341,7 +341,9 @@ def test_a_layer_that_wrecks_replies_is_never_chosen():
     unsteered = replies(None, correct=50, abstained=47, invalid=3)
     wrecking, sound = replies(0, correct=95, invalid=5), replies(1, correct=60, invalid=4)
     tied = replies(2, correct=60, abstained=40)
-    assert choosing.best_layer(unsteered, pd.concat([wrecking, tied, sound])) == 1
+    assert (
+        choosing.best_layer(unsteered, pd.concat([wrecking, tied, sound], ignore_index=True)) == 1
+    )
     assert choosing.best_layer(unsteered, wrecking) is None
 
 
@@ -353,3 +355,9 @@ def test_the_direction_is_fitted_on_needless_abstentions_alone(studied, pets_stu
         Run.open(f).manifest.study.fitted_on for f in (tmp_path / "out", studied.folder)
     )
     assert (counts.abstained, counts.answered) == (before.abstained * 3 // 4, before.answered)
+
+
+def test_a_study_of_one_photo_stops_plainly(pets_study, tmp_path):
+    task = tiny.write_task(tmp_path / "one.csv", photos=1)
+    result = harness.study(**pets_study | {"task": task}, output=tmp_path / "out")
+    assert "No direction was fitted" in str(result)
