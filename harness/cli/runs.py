@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,9 +15,9 @@ if TYPE_CHECKING:
     from harness.report.result import Result
 
 
-def show(result: Result) -> None:
+def show(result: Result, is_brief: bool = False) -> None:
     if result.rows:
-        click.echo(str(result))
+        click.echo(textwrap.fill(result.headline, 110) if is_brief else str(result))
         click.echo(f"\nThe report is {result.folder / 'report.html'}", err=True)
 
 
@@ -32,9 +33,9 @@ def demo(**given: Any) -> None:
     one_tile = {"do_image_splitting": False}
     studied = harness.study("smolvlm", "demo", "short", "cautious", model_args=one_tile, **given)
     show(studied)
-    click.echo("\nNow a gate, which reads from the hidden state when to refuse.\n", err=True)
+    click.echo("\nNow a gate, which reads from the hidden state when to refuse:", err=True)
     given["output"] = studied.folder / "tuned"
-    show(harness.tune("smolvlm", "demo", "short", model_args=one_tile, **given))
+    show(harness.tune("smolvlm", "demo", "short", model_args=one_tile, **given), is_brief=True)
 
 
 @click.command()

@@ -25,6 +25,7 @@ def publish(
     """
     # Imported here, so that importing this package costs a command nothing.
     from harness.analysis.joining import open_models
+    from harness.report.blocks import plain
     from harness.report.document import compose
     from harness.report.output import sentences, write
 
@@ -35,4 +36,5 @@ def publish(
     write(document, models[0].detector, reporters, output)
     text = "\n\n".join(filter(None, (reporter.text(document) for reporter in reporters)))
     html = "".join(reporter.html(document) for reporter in reporters)
-    return Result(output, document.rows, sentences(document), text, html)
+    headline = plain(document.summary.headline)
+    return Result(output, document.rows, sentences(document), text, html, headline)

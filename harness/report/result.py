@@ -21,7 +21,7 @@ PREFERRED = {"group": ("all",), "arm": (UNSTEERED,), "split": ("all", "test")}
 
 @dataclass(frozen=True)
 class Result:
-    """Prints as the commands' tables, and shows as tables in a notebook."""
+    """Prints as the report's first screen, also in a notebook."""
 
     folder: Path
     """Where `results.json` and the report are."""
@@ -29,6 +29,7 @@ class Result:
     findings: Sequence[str] = field(repr=False)
     text: str = field(repr=False)
     html: str = field(repr=False)
+    headline: str = field(default="", repr=False)
 
     def value(self, metric: str, **filters: Any) -> float | None:
         """One number, such as `value("f1", task="pope", group="category=popular")`.

@@ -22,6 +22,7 @@ def test_the_gpu_tests_pass_on_it(pytestconfig, tmp_path):
     # Its 16-bit arithmetic is the CPU's, and two cards show all that one does of a family.
     spared = "(16_bits and not qwen3vl-bfloat16) or (each_family and one_card)"
     options = ["-p", "pretend", "-k", f"not ({spared})", "--basetemp", tmp_path / "inner"]
+    options += [f"-W{rule}" for rule in pytestconfig.getoption("pythonwarnings") or ()]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", *options, *files],
         cwd=pytestconfig.rootpath,
