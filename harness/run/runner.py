@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from tqdm import tqdm
@@ -19,6 +18,9 @@ from harness.run.asking import Asked, Keys, Observer, requests_for
 from harness.run.ranks import Ranks
 from harness.run.units import Load, Unit, cut_units
 from harness.store.work import Key, Readings, Work
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
 OUTAGE = 16
@@ -137,13 +139,15 @@ class Runner:
         entries: Mapping[str, Entry],
         results: Mapping[Key, Reply | Failure],
     ) -> None:
-        import torch
-
-        variants, rows = [*map(self.keys.of_variant, observer.variants)], []
-        for key, entry in entries.items():
-            seen = (results[request] for request in product([key], variants))
-            rows.append(observer.read(entry, [r for r in seen if isinstance(r, Reply)]))
-        tensors = {name: torch.stack([row[name] for row in rows]).cpu() for name in rows[0]}
+        variants = [*map(self.keys.of_variant, observer.variants)]
+        tensors: dict[str, Tensor] = {}
+        for row, (key, entry) in enumerate(entries.items()):
+            seen = [r for variant in variants if isinstance(r := results[key, variant], Reply)]
+            # Filled in place: small results left between the lens's large blocks would pin them.
+            for name, reading in observer.read(entry, seen).items():
+                if name not in tensors:
+                    tensors[name] = reading.new_empty(len(entries), *reading.shape)
+                tensors[name][row] = reading
         self.work.add_readings(self.keys.of_observer(observer), list(entries), tensors)
 
     def _keyed(self, variants: Sequence[Variant]) -> dict[str, Variant]:

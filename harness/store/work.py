@@ -106,7 +106,7 @@ class Work:
     ) -> None:
         from safetensors.torch import save
 
-        contiguous = {name: tensor.contiguous() for name, tensor in tensors.items()}
+        contiguous = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
         path = self.folder / "work" / f"{digest([items])}-{observer}.safetensors"
         files.write_bytes(path, save(contiguous, {"items": json.dumps(items)}))
 
