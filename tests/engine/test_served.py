@@ -42,7 +42,7 @@ class Stub(BaseHTTPRequestHandler):
         time.sleep(1 if question == "slow" and not server.is_mended else 0.02)
         status, reply = {
             "empty": completion(None),
-            "huge": completion("Yes. " + " ".join(f"Dog {n}." for n in range(100_000))),
+            "huge": completion("Yes. " + " ".join(f"Dog {n:x}." for n in range(100_000))),
             "half": completion("Yes \ud83d"),
             "refusal": completion(None, refusal="Against policy."),
             "filtered": completion("", finish="content_filter"),
