@@ -14,8 +14,8 @@ class InputError(HarnessError):
     """Bad usage or input; the message names the cause and the fix. Status 2."""
 
 
-class RequestsFailedError(HarnessError):
-    """Some requests got no reply. The rest are reported, and `result` holds that report."""
+class UnfinishedError(HarnessError):
+    """Part of the work is undone. The rest is reported, and `result` holds that report."""
 
     def __init__(self, message: str, result: Any) -> None:
         super().__init__(message)

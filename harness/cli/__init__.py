@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from harness.cli import policies, runs, tools
-from harness.errors import HarnessError, InputError, RequestsFailedError
+from harness.errors import HarnessError, InputError, UnfinishedError
 
 log = logging.getLogger("harness")
 RESUME = "Run the same command again to resume."
@@ -29,7 +29,7 @@ class Commands(click.Group):
         except click.UsageError as error:
             command = (error.ctx or ctx).command_path
             message, status = f"{error.format_message()} See `{command} --help`.", 2
-        except RequestsFailedError as error:
+        except UnfinishedError as error:
             runs.show(error.result)
             message, status = str(error), 1
         except HarnessError as error:

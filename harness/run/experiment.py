@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from harness.data.sample import Sample
-from harness.errors import HarnessError, InputError, RequestsFailedError, listing
+from harness.errors import HarnessError, InputError, UnfinishedError, listing
 from harness.options import SCORING, Options
 from harness.plugin import Condition, Model, Scorer
 from harness.plugin.registry import Registry
@@ -67,7 +67,7 @@ class Experiment:
                 check_labels(self.overrides, [Run.open(folder) for folder in folders])
             result = self._publish(folders, output, group)
         if failures:
-            raise RequestsFailedError(
+            raise UnfinishedError(
                 f"{len(failures):,} of the requests failed, and are reported as `failed`: "
                 f"{listing(failures, 3)}. Run the same command again to retry them.",
                 result,
