@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,9 +94,9 @@ def _workbook(path: Path, columns: Sequence[Column], sheet: str | None) -> Itera
     if sheet and sheet not in sheets:
         raise unknown("sheet", sheet, sheets)
     candidates = [
-        _header(number, cells, name)
+        _header(number - 1, list(cells.values()), name)
         for name in ([sheet] if sheet else sheets)
-        for number, cells in enumerate(sheets[name][:TITLE_LINES])
+        for number, cells in islice(sheets[name].items(), TITLE_LINES)
     ]
     fitting = {found.where: None for found in candidates if not lacking(columns, found.names)}
     if len(fitting) > 1:
@@ -104,8 +105,11 @@ def _workbook(path: Path, columns: Sequence[Column], sheet: str | None) -> Itera
             "Hide the others or, for questions and answers, add --task-args sheet=NAME."
         )
     top, names, sheet = _likeliest(path, candidates, columns)
-    for number, cells in enumerate(sheets[sheet][top + 1 :], top + 2):
-        yield from _row(path, f"sheet {sheet}, row {number}", names, cells)
+    grid = sheets.get(sheet, {})
+    for number, cells in grid.items():
+        if number > top + 1:
+            under_header = [cells.get(column, "") for column in grid[top + 1]]
+            yield from _row(path, f"sheet {sheet}, row {number}", names, under_header)
 
 
 def _header(line: int, cells: Sequence[Any], where: str) -> Header:

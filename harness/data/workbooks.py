@@ -3,50 +3,69 @@
 import datetime
 import re
 import warnings
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import WorkSheetParser
 
 from harness.data.rows import Unclear, number_text
 from harness.errors import InputError
 
 RETYPE = "Format the column as text and type it again."
 
+Grid = dict[int, dict[int, str | Unclear]]
+"""The cells that hold something, by row and column, both from 1."""
 
-def read_sheets(path: Path) -> dict[str, list[list[Any]]]:
+
+def read_sheets(path: Path) -> dict[str, Grid]:
     """The visible sheets, by name."""
-    written = _open(path, results=False)
-    has_formulas = any(cell.data_type == "f" for sheet in written for row in sheet for cell in row)
-    shown = _open(path, results=True) if has_formulas else written
-    return {
-        sheet.title: _grid(sheet, written[sheet.title])
-        for sheet in shown
-        if sheet.sheet_state == "visible"
-    }
-
-
-def _open(path: Path, results: bool) -> Any:
     try:
         # It warns of styles and validation rules, which matter only to saving.
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            return openpyxl.load_workbook(file, data_only=results, keep_links=False)
+            book = openpyxl.load_workbook(file, read_only=True, keep_links=False)
+            return {sheet.title: _grid(sheet) for sheet in book if sheet.sheet_state == "visible"}
     except Exception as error:  # from the zip, the XML or the workbook, with no common base
         raise InputError(f"Cannot read {path} ({error}). Save it again as .xlsx.") from None
 
 
-def _grid(shown: Any, written: Any) -> list[list[Any]]:
-    grid = [list(map(_value, *rows)) for rows in zip(shown, written, strict=True)]
-    for merged in shown.merged_cells.ranges:  # A cell merged downwards speaks for each row.
-        for row in grid[merged.min_row : merged.max_row]:
-            row[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
-    return grid
+def _grid(sheet: Any) -> Grid:
+    cells, merged = _parse(sheet, results=False)
+    if formulas := {(cell.row, cell.column) for cell in cells if cell.data_type == "f"}:
+        cells, _ = _parse(sheet, results=True)
+    grid: Grid = defaultdict(dict)
+    for cell in cells:
+        if value := _value(cell, (cell.row, cell.column) in formulas):
+            grid[cell.row][cell.column] = value
+    numbers = sorted(grid)
+    for area in merged:  # A cell merged downwards speaks for each row, and hides the others.
+        value = grid.get(area.min_row, {}).get(area.min_col, "")
+        for n in numbers[bisect_left(numbers, area.min_row) : bisect_right(numbers, area.max_row)]:
+            beside = {at: v for at, v in grid[n].items() if not area.min_col <= at <= area.max_col}
+            grid[n] = beside | {area.min_col: value}
+    return {number: grid[number] for number in numbers}
 
 
-def _value(cell: Any, written: Any) -> str | bool | Unclear:
+def _parse(sheet: Any, results: bool) -> tuple[list[Any], list[Any]]:
+    """The stored cells and the merged ranges.
+
+    openpyxl's public readers make a cell for every gap, and a stray style can make billions.
+    """
+    book = sheet.parent
+    with sheet._get_source() as xml:
+        dates = book.epoch, book._date_formats, book._timedelta_formats
+        parser = WorkSheetParser(xml, sheet._shared_strings, results, *dates)
+        cells = [ReadOnlyCell(sheet, **cell) for _, row in parser.parse() for cell in row]
+    return cells, parser.merged_cells.mergeCell if parser.merged_cells else []
+
+
+def _value(cell: Any, is_formula: bool) -> str | Unclear:
     match value := cell.value:
-        case None if written.data_type == "f" and cell.data_type == "n":
+        case None if is_formula and cell.data_type == "n":
             return Unclear("is a formula with no result. Open the workbook and save it.")
         case None:
             return ""
@@ -55,7 +74,7 @@ def _value(cell: Any, written: Any) -> str | bool | Unclear:
         case str():
             return re.sub("\r\n?", "\n", unescape(value))
         case bool():
-            return value
+            return str(value).upper()
         case int() | float():
             return _number(value, cell.number_format)
         case datetime.time() if not value.second:

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl.cell import Cell, MergedCell, ReadOnlyCell
+from openpyxl.styles import Font
 
 from harness.data.tables import read_table
 from harness.errors import InputError
@@ -105,6 +107,28 @@ def test_a_merged_cell_speaks_for_each_of_its_rows(tmp_path):
     rows = [HEADER, [1, "Q?", "yes"], [2, "R?"], [3, "S?"]]
     path = workbook(tmp_path / "a.xlsx", lambda sheet: sheet.merge_cells("C2:C3"), data=rows)
     assert [row[2] for row in texts(path)] == ["yes", "yes", ""]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda sheet: setattr(sheet["ZZ100"], "font", Font(bold=True)),
+        lambda sheet: setattr(sheet["ZZ100"], "value", "=1+2"),
+        lambda sheet: sheet.merged_cells.add("A9:ZZ100"),
+        lambda sheet: sheet.merged_cells.add("D2:D9999"),
+    ],
+    ids=["style", "formula", "merged block", "merged column"],
+)
+def test_a_workbook_costs_only_its_filled_cells(tmp_path, monkeypatch, edit):
+    path, made = workbook(tmp_path / "a.xlsx", edit, data=[HEADER, *ROWS]), []
+    for kind in (Cell, MergedCell, ReadOnlyCell):
+
+        def counted(*args, make=kind.__init__, **options):
+            made.append(make(*args, **options))
+
+        monkeypatch.setattr(kind, "__init__", counted)
+    assert texts(path) == ROWS
+    assert 9 <= len(made) <= 20
 
 
 def test_parquet_s_numbers_are_text_and_its_gaps_are_empty(tmp_path):
