@@ -1,13 +1,15 @@
 """The built-in grading: a benchmark's strict score, beside what the reply finally says."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
+from harness.data.gold import YES_NO
 from harness.data.items import PANEL
 from harness.plugin import Case, Grade, Grader
 from harness.scoring.readers import choices
 from harness.scoring.readers.language import is_foreign
+from harness.scoring.readers.questions import Kind, parse, takes_yes_or_no
 from harness.scoring.readers.sentences import gives
 from harness.scoring.readers.unwrapping import final, without_reasoning
 from harness.scoring.readers.words import vqa_form, words
@@ -33,7 +35,7 @@ class Strict:
     verdict: Callable[[str], str | None] = lambda reply: None
 
     def __call__(self, cases: Sequence[Case]) -> list[Grade]:
-        return [self._choice(case) or self._open(case) for case in cases]
+        return [self._choice(case) or self._yes_no(case) or self._open(case) for case in cases]
 
     def _open(self, case: Case) -> Grade:
         reply, answers = without_reasoning(case.reply), case.item.answers
@@ -46,6 +48,24 @@ class Strict:
             said, accepted, case.item.question
         )
         return Grade(score, correct, self.verdict(reply))
+
+    def _yes_no(self, case: Case) -> Grade | None:
+        """Where gold such as `TRUE`, `N` or `1` may stand for yes or no."""
+        item = case.item
+        typed = [answer.casefold().removesuffix(".0").rstrip(".") for answer in item.answers]
+        if len(typed) == PANEL or not set(typed) <= YES_NO.keys():
+            return None
+        is_closed = takes_yes_or_no(item.question)
+        if is_closed is False or same_words(case.reply, typed):
+            return None
+        meant = replace(item, answers=tuple(YES_NO[word] for word in typed))
+        grade = self._open(replace(case, item=meant))
+        if is_closed or set(typed) <= {"true", "false"}:
+            return grade
+        # `N` may be a no or a gear, so a reply that is right only as a no cannot be judged.
+        may_be_closed = (asked := parse(item.question)).is_yes_no or asked.kind is Kind.OTHER
+        is_unclear = may_be_closed and grade.correct and not self._open(case).correct
+        return Grade(0.0, None) if is_unclear else None
 
     def _choice(self, case: Case) -> Grade | None:
         if not (options := choices.options_of(case.item)):

@@ -1,17 +1,22 @@
+import pandas as pd
 import pytest
 
 from harness.data.gold import as_meant
+from harness.plugin import Case, Source
+from harness_tasks import own
 
 
 @pytest.mark.parametrize(
     ("typed", "question", "meant"),
     [
-        ("TRUE", "Is it a dog?", ["yes"]),
-        ("n", "The dog is asleep.", ["no"]),
-        ("0", "Is it a dog?", ["no"]),
-        ("0", "Count the dogs.", ["0"]),
-        ("1", "Can you tell me how many dogs there are?", ["1"]),
-        ("Y", "Which letter is it?", ["Y"]),
+        ("TRUE", "Is it a dog?", ["TRUE"]),
+        ("n", "The dog is asleep.", ["n"]),
+        ("1", "Can you count the dogs?", ["1"]),
+        ("Answerable.", "Describe it.", ["answerable"]),
+        ("|x|", "What is plotted?", ["|x|"]),
+        ("P(A|B)", "What is shaded?", ["P(A|B)"]),
+        ("[a, b]", "Which interval?", ["[a, b]"]),
+        ("[Enter]", "Which key?", ["[Enter]"]),
         ("sofa | couch|", "What is it?", ["sofa", "couch"]),
         (r"ls \| wc", "What is typed?", ["ls | wc"]),
         ("[sofa, couch]", "What is it?", ["sofa", "couch"]),
@@ -25,3 +30,64 @@ def test_gold_as_people_type_it(typed, question, meant):
 @pytest.mark.parametrize("typed", ["B", "b", "(B)", "B. No", "Option B", "no.", "FALSE"])
 def test_a_choice_becomes_its_letter(typed):
     assert as_meant([typed], "Is it?", ("Yes", "No")) == ("B",)
+
+
+def grade(path, question, gold, reply):
+    table = pd.DataFrame([{"image": "a.jpg", "question": question, "answer": gold}])
+    (table.to_csv if path.suffix == ".csv" else table.to_excel)(path)
+    [item] = own.load(Source(path))
+    return own.grade.grades([Case("file", item, reply)])[0]
+
+
+@pytest.mark.parametrize(
+    ("question", "gold", "right", "wrong"),
+    [
+        ("Can you count the dogs?", "1", "1", "Yes, there are 3"),
+        ("Could you please count the dogs?", "1", "There is one dog.", "Yes"),
+        ("Is it possible to count the dogs?", "1", "One", "Yes"),
+        ("Are there dogs, and how many?", "1", "One", "Yes, three."),
+        ("Can you see the number of dogs?", "1", "1", "Yes, 3."),
+        ("Are you able to read the size?", "F", "It is F.", "No"),
+        ("Is the size F or M?", "F", "F", "No"),
+        ("Shirt size?", "F", "The size is F.", "No"),
+        ("Do you know the gear?", "N", "The gear is N.", "No"),
+        ("Give the years.", "[2014, 2016]", "[2014, 2016]", "2014"),
+    ],
+)
+def test_gold_is_not_rewritten_on_a_guess(tmp_path, question, gold, right, wrong):
+    assert grade(tmp_path / "q.csv", question, gold, right).correct
+    assert grade(tmp_path / "q.csv", question, gold, wrong).correct is False
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"), [("TRUE", "FALSE"), ("Y", "N"), ("t", "f"), ("1", "0"), ("1.0", "0.0")]
+)
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Is there a dog?",
+        "Can you see a dog?",
+        "In this photo, is the man who is waving asleep or not?",
+        "Can you tell me if it is a dog?",
+        "True or false: it is a dog.",
+    ],
+)
+def test_short_gold_is_yes_or_no_where_the_question_is(tmp_path, question, yes, no):
+    for gold, right, wrong in [(yes, "Yes", "No, one cat."), (no, "No.", "Yes")]:
+        grades = [grade(tmp_path / "q.csv", question, gold, one) for one in (right, gold, wrong)]
+        assert [(one.score, one.correct) for one in grades] == [(1, True), (1, True), (0, False)]
+
+
+@pytest.mark.parametrize(
+    ("question", "gold", "reply", "correct"),
+    [
+        ("Gear?", "N", "It is in N.", True),
+        ("Gear?", "N", "No", None),
+        ("Gate open?", "N", "Yes", False),
+        ("Gate open?", True, "Yes", True),
+        ("What does the screen say?", True, "Yes", False),
+        ("What does the screen say?", True, "It says TRUE.", True),
+    ],
+)
+def test_a_workbook_s_gold_is_read_with_its_question(tmp_path, question, gold, reply, correct):
+    assert grade(tmp_path / "q.xlsx", question, gold, reply).correct is correct

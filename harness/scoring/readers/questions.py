@@ -59,6 +59,17 @@ _KINDS = {
     r"(?:(?:being )?(?:displayed|shown) |the (?:item|content)s? )?"
     r"(?:in|on|inside|of)\b|\bwhat does \w+ (?:\w+ )?(?:show|contain)",
 }
+_START = r"(?:^|[.?!:;\n] *)(?:(?:in|on|at|from|if|based on|according to|looking at) [^,?]*, )?"
+_IF = r"(?:tell|say|check|confirm|know)(?: me)? (?:if|whether)\b"
+_OPEN = re.compile(
+    rf"(?:{_START}|\b(?:me|you see|and|if so),? )(?:(?:in|on|at|of|to|for) )?"
+    r"(?:what|which|who|whose|where|why|how|when(?![^?]*,))\b"
+    rf"|{_START}(?:please )?(?:read|name|count|spell|identify|(?:can|may) i (?:have|get|know))\b"
+    rf"|{_START}{_BE} (?:you|someone)(?: able to| please)?+ (?!see|think|spot|find an?y? |{_IF})"
+    r"|\bpossible to (?:read|name|count|spell|identify|tell|say)\b|\byou see the number of\b"
+)
+_CLOSED = re.compile(rf"(?:{_START}{_BE}(?:n't)?|\b{_IF}) (?!.*\bor (?!not\b))")
+_SAYS_CLOSED = re.compile(r"\b(?:yes|y|true) ?(?:or|/) ?(?:no|n|false)\b")
 # The noun that a question asks for, or the two between which it asks to choose.
 _NOUN = rf"(?!(?:{_BE}|of|in|on|for|this|that|the)\b)\w+"
 _HEAD = re.compile(
@@ -123,3 +134,13 @@ def parse(question: str) -> Question:
     heads = (" ".join(filter(None, found.groups())) for found in _HEAD.finditer(text))
     wanted = frozenset(stems(tokens(" ".join([*heads, *others]))))
     return Question(next(kinds, Kind.OTHER), text, words, wanted.union(words), wanted)
+
+
+def takes_yes_or_no(question: str) -> bool | None:
+    """Whether yes or no answers it. "Can you count them?" only looks so, and "Gear?" is None."""
+    text = question.lower().replace("’", "'").strip()
+    if _SAYS_CLOSED.search(text):
+        return True
+    if _OPEN.search(text):
+        return False
+    return True if _CLOSED.search(text) else None
