@@ -1,8 +1,12 @@
 """The rows of a Parquet file, or of any other Arrow table."""
 
+import re
+import zlib
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -50,8 +54,27 @@ def _photo(cell: Any) -> Any:
         return [_photo(part) for part in cell]
     if isinstance(cell, pa.StructScalar):
         stored, path = cell.get("bytes"), cell.get("path")
-        return (stored is not None and _photo(stored)) or (path and path.as_py())
+        return (stored is not None and _photo(stored)) or _at(path and path.as_py())
     return Embedded(cell.as_py)
+
+
+def _at(path: Any) -> Any:
+    """`datasets` leaves the photos of a zipped folder in their archive."""
+    zipped = re.fullmatch(r"zip://(.+)::((?!.*://).+)", str(path))
+    return Embedded(partial(_unzipped, Path(zipped[2]), zipped[1])) if zipped else path
+
+
+def _unzipped(archive: Path, member: str) -> bytes:
+    try:
+        return _opened(archive, archive.stat().st_mtime_ns).read(member)
+    except (KeyError, BadZipFile, zlib.error) as error:
+        raise OSError(f"{archive}: {error}") from None
+
+
+@lru_cache(16)
+def _opened(archive: Path, modified: int) -> ZipFile:
+    """Opening one reads its whole index, which is too slow to do for each photo."""
+    return ZipFile(archive)
 
 
 def _as_text(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Any data set on the Hugging Face Hub, or a local folder that is laid out as one."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -49,6 +50,20 @@ def _open(where: str, config: str, split: str) -> Any:
     """An Arrow table that is mapped from the cache, so that only sampled photos are read."""
     import datasets
 
+    is_offline = datasets.load.dataset_module_factory(where).module_path.endswith(".cache")
+    dataset = (_cached if is_offline else _download)(where, config, split)
+    table = dataset.data.table
+    for name, feature in dataset.features.items():
+        if isinstance(feature, datasets.ClassLabel):  # stored as numbers, with -1 for none
+            numbers = table[name].to_pylist()
+            names = [None if n in (None, -1) else feature.names[n] for n in numbers]
+            table = table.set_column(table.column_names.index(name), name, [names])
+    return table
+
+
+def _download(where: str, config: str, split: str) -> Any:
+    import datasets
+
     try:
         builder = datasets.load_dataset_builder(where, config or None)
     except ValueError:
@@ -61,20 +76,38 @@ def _open(where: str, config: str, split: str) -> Any:
     files = {str(name): paths for name, paths in builder.config.data_files.items()}
     split = _split(where, list(files), split)
     # `split=` alone would download every split.
-    dataset = datasets.load_dataset(
+    return datasets.load_dataset(
         where,
         config or None,
         data_files={split: list(files[split])},
         split=split,
         verification_mode="no_checks",
     )
-    table = dataset.data.table
-    for name, feature in dataset.features.items():
-        if isinstance(feature, datasets.ClassLabel):  # stored as numbers, with -1 for none
-            numbers = table[name].to_pylist()
-            names = [None if n in (None, -1) else feature.names[n] for n in numbers]
-            table = table.set_column(table.column_names.index(name), name, [names])
-    return table
+
+
+def _cached(where: str, config: str, split: str) -> Any:
+    """The latest download. `datasets` cannot find one that was made with `data_files`."""
+    import datasets
+
+    owner, _, name = where.rpartition("/")
+    stem = "___".join(filter(None, [owner, datasets.naming.camelcase_to_snakecase(name)]))
+    infos = Path(datasets.config.HF_DATASETS_CACHE, stem).glob("*/*/*/dataset_info.json")
+    folders: dict[str, dict[str, Path]] = defaultdict(dict)
+    for path in sorted(infos, key=lambda path: path.stat().st_mtime):
+        info = datasets.DatasetInfo.from_directory(str(path.parent))
+        folders[info.config_name] |= dict.fromkeys(info.splits, path.parent)
+    config = config or (next(iter(folders)) if len(folders) == 1 else "default")
+    if not (splits := folders.get(config)) or (split and split not in splits):
+        held = [f"config={one},split={its}" for one in folders for its in folders[one]]
+        raise InputError(
+            f"The Hub cannot be reached, and of {where} the cache has only {' and '.join(held)}. "
+            "Name one with --task-args, or run again with a network."
+        )
+    split = _split(where, list(splits), split)
+    log.warning("Using the downloaded config %s and split %s of %s.", config, split, where)
+    files = [*splits[split].glob(f"*-{split}.arrow"), *splits[split].glob(f"*-{split}-*-of-*")]
+    parts = [datasets.Dataset.from_file(str(file)) for file in sorted(files)]
+    return datasets.concatenate_datasets(parts)
 
 
 def _split(where: str, splits: Sequence[str], asked: str) -> str:
