@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from functools import partial
+from os.path import isfile
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
@@ -20,8 +21,10 @@ EMPTY = ("", "nan")
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _ENTRY = rf"{_QUOTED}|-?\d+(?:\.\d+)?(?![\d.])"
 _LIST = re.compile(rf"\[\s*(?:(?:{_ENTRY})[\s,]*)*\]")
+_NUMBERS = re.compile(r"\[[-\d.\s]+,[-\d.,\s]+\]")
 _BASE64 = re.compile(r"data:image/[\w+.-]+;base64,|(?=/9j/|iVBOR|UklGR|R0lGOD|SUkq|TU0A)")
 _NEXT_PATH = re.compile(r"(?<=\.(?:jpg|png))\s*[,;|\n]\s*|(?<=\.jpeg)\s*[,;|\n]\s*", re.IGNORECASE)
+_PHOTO_PATH = re.compile(r"://|\.(?:jpe?g|png|webp|hei[cf]|avif|tiff?|gif|bmp)\b", re.IGNORECASE)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -45,6 +48,8 @@ def _unquoted(entry: str) -> str:
 
 def gold(row: Row, column: str) -> tuple[str, ...]:
     given = row.value(column)
+    if isinstance(given, str) and _NUMBERS.fullmatch(given.strip()):  # an interval, or a box
+        return (given.strip(),)
     answers = []
     # VQA's ten answers are objects, which `datasets` may turn into an object of lists.
     for value in as_list(given.get("answer", given) if isinstance(given, dict) else given):
@@ -103,6 +108,14 @@ def photos(row: Row, columns: Sequence[str]) -> list[str | Embedded]:
         elif value:
             found += filter(None, _NEXT_PATH.split(value.replace("\0", "").strip()))
     return found
+
+
+def is_photo(value: Any, folder: Path) -> bool:
+    if not isinstance(value, str):
+        return isinstance(value, Embedded)
+    if _BASE64.match(value) or _PHOTO_PATH.search(value):
+        return True
+    return isfile(folder / value)  # noqa: PTH113, since `is_file` raises for a long text
 
 
 def photo_at(written: str, folder: Path) -> Photo:

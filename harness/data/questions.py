@@ -9,7 +9,8 @@ from string import ascii_uppercase
 
 from harness.data import cells
 from harness.data.columns import MODEL, PHOTO_IDS, USUAL, Columns, with_fix
-from harness.data.gold import as_meant
+from harness.data.conversations import refuse_conversations
+from harness.data.gold import YES_NO, as_meant
 from harness.data.items import NO_PHOTO, Item, Photo, Source
 from harness.data.rows import Embedded, MissingColumnError, Row, Unclear
 from harness.data.tables import columns_of, read_table
@@ -18,6 +19,7 @@ from harness.errors import InputError
 MOST_GROUPS = 50
 """A data set's column with more values than this describes single questions, not groups."""
 ABOUT_THE_REPLY = (*USUAL["reply"], *MODEL, "condition", "prompt", "hit", "log", "score", "correct")
+_NUMBERED_PHOTO = re.compile(r"(?:image|img|photo|picture)(?:_path)?_?\d+(?:_path)?")
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,9 @@ def items_of(rows: Sequence[Row], source: Source, published: bool = False) -> li
     if not rows:
         return []
     table = _Table(rows, source, published)
-    items = _letter_positions(list(table.items()), table.origin)
+    if source.needs_photos or not published:  # A result file's conversations have been held.
+        refuse_conversations(rows, table.other_columns(), table.question)
+    items = _letter_positions(list(table.items()), table.origin, table.published)
     if not any(item.answers for item in items):
         log.warning(
             "%s has no gold in a column named 'answer', so no reply is marked right. "
@@ -90,10 +94,14 @@ class _Table:
         """Some data sets have a photo's path in one column, and the photo in another."""
         found = self.columns.find("image", self.present)
         embedded = [name for name in found if isinstance(self.rows[0].fields.get(name), Embedded)]
-        numbered = [name for name in self.present if re.fullmatch(r"image_?\d", name)]
         if "image" in self.columns.named:
             return found
+        numbered = filter(self._holds_photos, filter(_NUMBERED_PHOTO.fullmatch, self.present))
         return list(dict.fromkeys([*[*embedded, *found][:1], *numbered]))
+
+    def _holds_photos(self, name: str) -> bool:
+        values = (value for row in self.rows for value in cells.as_list(row.fields.get(name)))
+        return any(cells.is_photo(value, self.folder) for value in values)
 
     def _ids(self) -> list[str]:
         names = self._find("id")
@@ -136,9 +144,12 @@ class _Table:
                 row.need(*self.image)
         return None
 
-    def _group_columns(self) -> list[str]:
+    def other_columns(self) -> list[str]:
         taken = {*self.image, *self.choices, *self.question, *self.answer, *self._find("id")}
-        others = [name for name in self.present if name not in taken]
+        return [name for name in self.present if name not in taken]
+
+    def _group_columns(self) -> list[str]:
+        others = self.other_columns()
         if not self.published:
             return others
         most = min(MOST_GROUPS, max(len(self.rows) - 1, 2))
@@ -157,7 +168,7 @@ def _label(row: Row, name: str) -> str:
     return " ".join(row.text(name).split()) if isinstance(value, str | bool) else ""
 
 
-def _letter_positions(items: list[Item], origin: object) -> list[Item]:
+def _letter_positions(items: list[Item], origin: object, published: bool) -> list[Item]:
     """Gold that counts the choices, as many data sets' does, becomes a letter."""
     asked = [item for item in items if item.choices and not item.is_unanswerable]
     golds = [(gold, item.choices) for item in asked for gold in item.answers]
@@ -166,6 +177,10 @@ def _letter_positions(items: list[Item], origin: object) -> list[Item]:
     starts = [s for s in (0, 1) if all(s <= int(g) < s + len(texts) for g, texts in golds)]
     if not starts:
         raise InputError(f"{origin}: the gold is numbers that fit no choice. Give their letters.")
+    are_texts = 2 * sum(gold in texts for gold, texts in golds) > len(golds)
+    are_yes_no = all(g in YES_NO and t[0].casefold() in ("yes", "true") for g, t in golds)
+    if not published and (len(starts) > 1 or are_texts or are_yes_no):
+        raise InputError(f"{origin}: the gold is numbers that fit two ways. Give their letters.")
     if len(starts) > 1:
         log.warning("%s: the gold is read as counting the choices from 0, so 1 is B.", origin)
     letters = {gold: ascii_uppercase[int(gold) - starts[0]] for gold, _ in golds}

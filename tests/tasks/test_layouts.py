@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import zipfile
 
 import pandas as pd
 import pyarrow as pa
@@ -143,6 +144,18 @@ def test_a_folder_of_photos_with_class_labels(tmp_path):
     assert (item.answers, item.photo.read()) == (("dog",), png(0))
 
 
+def test_a_zipped_folder_of_photos(tmp_path):
+    (tmp_path / "set").mkdir()
+    with zipfile.ZipFile(tmp_path / "set/test.zip", "w") as archive:
+        archive.writestr("all/metadata.csv", "file_name,question\n0.png,Q?\n1.png,R?\n2.png,S?")
+        for number in range(2):
+            archive.writestr(f"all/{number}.png", png(number))
+    *items, missing = load(f"hub:{tmp_path / 'set'}")
+    assert [(i.question, i.photo.read()) for i in items] == [("Q?", png(0)), ("R?", png(1))]
+    with pytest.raises(OSError, match=r"test\.zip.*2\.png"):
+        missing.photo.read()
+
+
 def test_rows_with_several_photos_are_refused_or_left_out(tmp_path, caplog):
     rows = [{"images": [photo(0)] * count, "question": f"{count}?"} for count in (1, 2, 0)]
     path = save(tmp_path, rows)
@@ -191,7 +204,13 @@ def test_choices_as_people_write_them(tmp_path, columns):
 
 @pytest.mark.parametrize(
     ("choices", "golds", "expected"),
-    [("x|y", "01", "AB"), ("x|y", "12", "AB"), ("2|1", "12", "12"), ("x|y", "13", None)],
+    [
+        ("x|y", "01", "AB"),
+        ("x|y", "12", "AB"),
+        ("x|y", ["0.0", "1.0"], "AB"),
+        ("2|1", "12", "12"),
+        ("x|y", "13", None),
+    ],
 )
 def test_gold_that_counts_the_choices(tmp_path, choices, golds, expected):
     rows = "".join(f"a.jpg,Q?,{choices},{gold}\n" for gold in golds)
@@ -201,6 +220,16 @@ def test_gold_that_counts_the_choices(tmp_path, choices, golds, expected):
     else:
         with pytest.raises(InputError, match="fit no choice"):
             load(tmp_path / "q.csv")
+
+
+@pytest.mark.parametrize(
+    ("choices", "golds"), [("x|y|z", "12"), ("Yes|No", "10"), ("2|3|4|5", "231")]
+)
+def test_numbers_that_fit_the_choices_two_ways_are_refused(tmp_path, choices, golds):
+    rows = "".join(f"a.jpg,Q?,{choices},{gold}\n" for gold in golds)
+    (tmp_path / "q.csv").write_text(f"image,question,choices,answer\n{rows}")
+    with pytest.raises(InputError, match="fit two ways"):
+        load(tmp_path / "q.csv")
 
 
 @pytest.mark.parametrize(

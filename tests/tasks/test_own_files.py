@@ -84,6 +84,46 @@ def test_a_column_s_second_name_is_a_group_beside_its_first(tmp_path):
     assert (item.answers, item.groups) == (("me",), {"problem": "blur", "gold": "no"})
 
 
+TURNS = [{"role": "user", "content": "Is it a dog?"}, {"role": "assistant", "content": "Yes."}]
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        ("history", [["Is it a dog?", "Yes."]]),
+        ("messages", TURNS),
+        ("conversations", [{"from": "human", "value": "Hello."}]),
+        ("system", "Be brief."),
+        ("system_prompt", "Be brief."),
+        ("chat_history", "User: Is it a dog?"),
+        ("earlier", TURNS),
+    ],
+)
+def test_a_conversation_is_not_dropped(tmp_path, column, value):
+    rows = [OBJECTS[0], OBJECTS[1] | {column: value}]
+    with pytest.raises(InputError, match=f"line 2: '{column}' holds part of a conversation"):
+        load(tmp_path, "q.jsonl", "\n".join(map(json.dumps, rows)))
+
+
+def test_a_conversation_that_adds_nothing_is_no_error(tmp_path):
+    row = {"image": "a.jpg", "question": "Is it a dog?", "conversations": TURNS}
+    [item] = load(tmp_path, "q.jsonl", json.dumps(row | {"history": [], "system": ""}))
+    assert (item.question, item.groups) == ("Is it a dog?", {})
+
+
+@pytest.mark.parametrize("column", ["image_1", "image2"])
+def test_a_numbered_column_without_photos_is_a_group(tmp_path, column):
+    [item] = load(tmp_path, "q.csv", f"image,question,{column}\na.jpg,Who?,blurred")
+    assert (item.photo.name, item.groups) == ("a.jpg", {column: "blurred"})
+
+
+@pytest.mark.parametrize("column", ["image_10", "img_2", "image_path_2"])
+@pytest.mark.parametrize("path", ["b.JPG", "q.csv"])  # The second is known by being a file.
+def test_a_second_photo_is_not_taken_for_a_group(tmp_path, column, path):
+    with pytest.raises(InputError, match="several photos"):
+        load(tmp_path, "q.csv", f"image,question,{column}\na.jpg,Who?,{path}")
+
+
 def test_paths_are_absolute_or_under_images(tmp_path):
     items = load(tmp_path, "q.csv", "image,question\na.jpg,Who?\n/x/b.jpg,Who?", Path("shots"))
     assert [item.photo.source for item in items] == [Path("shots/a.jpg"), Path("/x/b.jpg")]
