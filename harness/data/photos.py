@@ -17,7 +17,7 @@ MAX_PIXELS = 210_000_000
 KEPT_PIXELS = MAX_PIXELS // 4
 """A larger photo is halved in width and height as it is read. Models see far fewer pixels."""
 
-_one_large_photo = threading.Lock()
+_one_large_photo, _one_header = threading.Lock(), threading.Lock()
 
 
 def decode(data: bytes, longest: int | None = None) -> Image.Image:
@@ -34,8 +34,9 @@ def decode(data: bytes, longest: int | None = None) -> Image.Image:
         raise InputError(f"damaged or cut short: {' '.join(str(error).split())}") from None
     except Image.DecompressionBombError:
         raise InputError("too many pixels for this format; save it as JPEG") from None
-    if longest:
-        image.thumbnail((longest, longest))
+    if longest and (shrink := max(image.size) / longest) > 1:  # `thumbnail` may leave no pixels.
+        width, height = (max(1, round(side / shrink)) for side in image.size)
+        image = image.resize((width, height), reducing_gap=2)
     image.info.clear()  # or a later step could apply the rotation or transparency again
     return image
 
@@ -56,14 +57,22 @@ def _readers() -> list[Any]:
 
 
 def _open(data: bytes) -> Image.Image:
-    # Not Image.open: its pixel limit is below a phone's, and only a global lifts it.
     readers = [reader for reader, accepts in _readers() if accepts(data[:16]) is True]
     if not readers:
         raise InputError(
             "not a JPEG, PNG, WebP, HEIC, AVIF, TIFF or GIF image" if data else "an empty file"
         )
     # AVIF and HEIC share a generic container, and only the file's brands tell them apart.
-    image: Image.Image = readers[0 if b"avi" in data[8:40] else -1](io.BytesIO(data))
+    reader = readers[0 if b"avi" in data[8:40] else -1]
+    # Pillow's pixel limit is below a phone's, and only a global lifts it.
+    with _one_header:
+        limit = Image.MAX_IMAGE_PIXELS
+        if reader is Image.OPEN["JPEG"][0]:
+            Image.MAX_IMAGE_PIXELS = None
+        try:
+            image: Image.Image = reader(io.BytesIO(data))
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
     return image
 
 
