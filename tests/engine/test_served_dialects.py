@@ -121,6 +121,78 @@ def test_a_server_that_gives_no_cause_is_asked_without_log_probabilities(ask):
     assert ask(lambda b: rejects("Bad request") if "logprobs" in b else says("No")) == [Reply("No")]
 
 
+def sent(ask):
+    return [json.loads(request.content) for request in ask.sent]
+
+
+def confident(body):
+    logprobs = {"content": [{"token": "Yes", "logprob": -1}]} if "logprobs" in body else None
+    return says("Yes", logprobs=logprobs)
+
+
+@pytest.mark.parametrize(
+    "message", ["Bad request", "Could not process 'What is the temperature?'", "logprobs are NaN"]
+)
+def test_a_passing_rejection_costs_no_parameter(ask, message):
+    passing = [rejects(message)]
+    replies = ask(lambda body: passing.pop() if passing else confident(body), "abc")
+    assert [reply.confidence for reply in replies] == [math.exp(-1)] * 3
+    assert all({"temperature", "logprobs"} <= body.keys() for body in sent(ask)[-3:])
+
+
+def test_an_error_that_quotes_the_request_costs_only_what_is_rejected(ask):
+    def server(body):
+        return rejects(f"Not supported: {body}", 422) if "temperature" in body else confident(body)
+
+    assert [reply.confidence for reply in ask(server, "abc")] == [math.exp(-1)] * 3
+
+
+def test_a_later_rejection_changes_only_its_own_request(ask):
+    def server(body):
+        is_odd = body["messages"][0]["content"] == "b" and "logprobs" in body
+        return rejects("logprobs is not supported") if is_odd else confident(body)
+
+    assert [reply.confidence for reply in ask(server, "abc")] == [math.exp(-1), None, math.exp(-1)]
+
+
+def test_losing_log_probabilities_is_announced_once(ask, caplog):
+    ask(lambda body: rejects("Bad request") if "logprobs" in body else says("No"), "abc")
+    assert caplog.text.count("no confidence") == 1
+    assert not any("logprobs" in body for body in sent(ask)[-3:])
+
+
+def test_extra_body_goes_with_every_request(ask):
+    extra = {"chat_template_kwargs": {"enable_thinking": False}, "temperature": 0.7}
+    ask(
+        lambda b: rejects("No max_tokens") if "max_tokens" in b else says("No"),
+        "ab",
+        extra_body=extra,
+    )
+    assert [body | extra == body for body in sent(ask)] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ({"temprature": "hunter2"}, "Unknown model argument"),
+        ({"api_key": "hunter2"}, "api_key_env="),
+        ({"extra_body": {"provider": {"api_key": "hunter2"}}}, "api_key_env="),
+        ({"base_url": "http://me:123/hunter2@127.0.0.1/v1"}, "no password"),
+        ({"base_url": "http://127.0.0.1/v1#key=hunter2"}, "no password"),
+        ({"base_url": "http://127.0.0.1/sk-hunter2hunter2/v1"}, "no password"),
+        ({"base_url": "me:hunter2@127.0.0.1/v1"}, "no password"),
+        ({"base_url": "http://[hunter2/v1"}, "must look like"),
+        ({"extra_body": "{think:false}"}, "JSON object"),
+        ({"extra_body": {"stream": True}}, "cannot set stream"),
+    ],
+)
+def test_arguments_are_checked_before_any_request_and_show_no_secret(ask, args, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        ask(lambda _: says("Yes"), **args)
+    assert "hunter2" not in str(refusal.value)
+    assert not ask.sent
+
+
 def test_one_bad_item_changes_nothing_for_the_rest(ask):
     def server(body):
         question = body["messages"][0]["content"]
@@ -177,10 +249,41 @@ def test_a_long_answer_is_not_taken_for_thinking(ask):
         rejects("Flagged", code="content_filter"),
         rejects("Flagged", innererror={"code": "ResponsibleAIPolicyViolation"}),
         rejects("Flagged", 200, code="data_inspection_failed"),
+        rejects("Invalid prompt", type="invalid_request_error", code="invalid_prompt"),
+        rejects("Output blocked by content filtering policy", type="invalid_request_error"),
+        rejects('m requires moderation on OpenAI. Your input was flagged for "x".', 403, code=403),
     ],
 )
 def test_a_filter_is_a_refusal(ask, answer):
-    assert ask(lambda _: answer)[0].refused
+    [reply] = ask(lambda _: answer)
+    assert isinstance(reply, Reply) and reply.refused
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        rejects("Try again", 503, code="moderation_unavailable"),
+        rejects("Try again", 200, code="moderation_unavailable"),
+        rejects("Slow down", 429, type="guardrail"),
+        rejects("The contents are not filtered", code="content_filter_error"),
+        rejects("Unknown category", code="invalid_safety_settings"),
+        rejects("Cannot read the image for 'Is this safety gear blocked by a filter?'"),
+        says("It is", "abort"),
+    ],
+)
+def test_a_servers_fault_is_a_failure_and_no_refusal(ask, answer):
+    assert isinstance(ask(lambda _: answer)[0], Failure)
+
+
+@pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])
+@pytest.mark.parametrize("content", [None, "\n"])
+def test_an_answer_filed_as_reasoning_is_used(ask, caplog, field, content):
+    # vllm-project/vllm/issues/17357
+    logprobs = {"content": [{"token": "Yes", "logprob": -1}]}
+    replies = ask(lambda _: says(content, logprobs=logprobs, **{field: "Yes"}), "ab")
+    assert replies == [Reply("Yes", confidence=math.exp(-1))] * 2
+    assert caplog.text.count("reasoning parser") == 1
+    assert ask(lambda _: says(content, "length", **{field: "Let me see"}))[0].text == ""
 
 
 @pytest.mark.parametrize(

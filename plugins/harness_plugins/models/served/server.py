@@ -1,6 +1,7 @@
 """A server's address, and the one secret that it may be told."""
 
 import os
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -8,18 +9,13 @@ import openai
 
 from harness.errors import InputError
 
+PORTS = {"http": 80, "https": 443}
 PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "user-agent"}
 PLAIN_HEADERS |= {"content-type", "content-length"}
 
 
 class Server:
     def __init__(self, url: str, key_variable: str | None) -> None:
-        address = urlsplit(url)
-        if address.scheme not in ("http", "https") or "@" in address.netloc or address.query:
-            raise InputError(
-                "base_url must look like http://localhost:8000/v1, with no password or query. "
-                "A key goes in a variable that api_key_env= names."
-            )
         self.url, self.origin = url, _origin(url)
         variable = key_variable or ("OPENAI_API_KEY" if _is_openai(url) else "")
         self.key = os.environ.get(str(variable), "").strip()
@@ -57,12 +53,11 @@ class Server:
 
 
 def _origin(url: str) -> tuple[str, str, int]:
-    address = urlsplit(url)
-    try:
-        port = address.port or (443 if address.scheme == "https" else 80)
-    except ValueError:
-        raise InputError("base_url's port is not a number up to 65535.") from None
-    return address.scheme, address.hostname or "", port
+    with suppress(ValueError):
+        address = urlsplit(url)
+        if address.scheme in PORTS and address.hostname and not address.username:
+            return address.scheme, address.hostname, address.port or PORTS[address.scheme]
+    raise InputError("base_url must look like http://localhost:8000/v1, with no password.")
 
 
 def _is_openai(url: str) -> bool:
