@@ -73,6 +73,36 @@ def gemma3():
     return config, processor, None
 
 
+def aya():
+    """Its processor pads by default, and it scales its logits."""
+    words = tokenizer("<image>", "<|START_OF_IMG|>", "<|END_OF_IMG|>", "<|IMG_PATCH|>")
+    images = hf.GotOcr2ImageProcessor(size={"height": 32, "width": 32}, max_patches=2)
+    processor = hf.AyaVisionProcessor(images, words, 16, 32, chat_template=template("<image>"))
+    config = hf.AyaVisionConfig(
+        vision_config=TOWER | {"image_size": 32, "vision_use_head": False},
+        text_config=text_config(words, logit_scale=0.25),
+        image_token_index=processor.image_token_id,
+        tie_word_embeddings=False,
+    )
+    return config, processor, None
+
+
+def llava_next(**text):
+    words = tokenizer(image_token="<image>")
+    grid = {"image_grid_pinpoints": [[32, 32], [32, 64], [64, 32]]}
+    images = hf.LlavaNextImageProcessor(size={"shortest_edge": 32}, crop_size=32, **grid)
+    processor = hf.LlavaNextProcessor(
+        images, words, 8, "default", template("<image>"), num_additional_image_tokens=1
+    )
+    config = hf.LlavaNextConfig(
+        vision_config=TOWER | {"image_size": 32},
+        text_config=text_config(words, **text),
+        image_token_index=words.image_token_id,
+        **grid,
+    )
+    return config, processor, None
+
+
 def internvl():
     words = tokenizer(
         start_image_token="<img>",

@@ -4,6 +4,8 @@ The defaults suit a transformers model that writes its image features over image
 causal decoder. A family overrides the few methods in which it differs.
 """
 
+import copy
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +22,7 @@ from harness.errors import InputError
 from harness.plugin import ModelOptions
 
 TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
+OWN_TEMPLATE_KWARGS = {"messages", "add_generation_prompt", "continue_final_message"}
 
 
 class Turn(NamedTuple):
@@ -70,10 +73,17 @@ class Adapter:
             )
         self.processor = checkpoint.processor
         self.tokenizer = self.processor.tokenizer
+        self._check_template_kwargs()
 
     @classmethod
     def load(cls, options: ModelOptions) -> Self:
         return cls(cls.checkpoint_class(options, cls.pretrained))
+
+    def with_own_processor(self) -> Self:
+        """A copy for another thread. A tokenizer keeps the padding of its last call as state."""
+        twin = copy.copy(self)
+        twin.processor, twin.tokenizer = copy.deepcopy((self.processor, self.tokenizer))
+        return twin
 
     # The model's parts.
 
@@ -94,7 +104,24 @@ class Adapter:
         """Any block's output `[..., width]` through the final norm and the head."""
         normed = self.decoder.norm(hidden.to(self.decoder.norm.weight.device))
         logits: Tensor = self.model.get_output_embeddings()(normed)
-        return logits
+        scale, cap = self.logit_scale_and_cap
+        if scale != 1:
+            logits = logits * scale
+        return (logits / cap).tanh() * cap if cap else logits
+
+    @cached_property
+    def logit_scale_and_cap(self) -> tuple[float, float | None]:
+        """What `forward` does to the head's output, found by passing it two known logits.
+
+        Configs do not tell: each family names these its own way, and some ignore their own.
+        """
+        model, small, huge = self.model, 2**-20, 2.0**60
+        known = torch.tensor([[[small, huge]]], device=model.device)
+        token = torch.zeros(1, 1, dtype=torch.long, device=model.device)
+        head = model.get_output_embeddings()
+        with torch.inference_mode(), head.register_forward_hook(lambda *_: known):
+            low, high = model(input_ids=token, use_cache=False).logits.flatten().tolist()
+        return round(low / small, 6), high if high < huge**0.5 else None
 
     @property
     def stop_tokens(self) -> list[int]:
@@ -136,7 +163,10 @@ class Adapter:
             for role, images, text in turns
         ]
         rendered = self.processor.apply_chat_template(
-            messages, add_generation_prompt=ask_for_reply, continue_final_message=not ask_for_reply
+            messages,
+            add_generation_prompt=ask_for_reply,
+            continue_final_message=not ask_for_reply,
+            **self.checkpoint.chat_template_kwargs,
         )
         return str(rendered)
 
@@ -211,6 +241,16 @@ class Adapter:
                 is_image[..., None].to(embeds.device), features.to(embeds)
             )
         return {"inputs_embeds": embeds}
+
+    def _check_template_kwargs(self) -> None:
+        """A template ignores a name that it does not know, and the model would think on."""
+        for name in self.checkpoint.chat_template_kwargs:
+            source = getattr(self.processor, "chat_template", None) or self.tokenizer.chat_template
+            if name not in set(re.findall(r"\w+", str(source))) - OWN_TEMPLATE_KWARGS:
+                raise InputError(
+                    f"The chat template of {self.checkpoint.title} takes no {name!r}. "
+                    "Remove it from chat_template_kwargs."
+                )
 
     def _needs_special_tokens(self, text: str) -> bool:
         bos = self.tokenizer.bos_token

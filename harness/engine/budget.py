@@ -24,11 +24,11 @@ FEATURE_ROWS = 4  # For each image token: Qwen3-VL has three for DeepStack.
 
 
 def choose_devices(
-    device: torch.device, parameters: int, config: Any, dtype: torch.dtype
+    device: torch.device, weight_bytes: int, config: Any, dtype: torch.dtype
 ) -> list[torch.device]:
     """One device if it holds the weights and one prompt, and otherwise all GPUs."""
     text = config.get_text_config()
-    needed = parameters * dtype.itemsize + ONE_PROMPT * (
+    needed = weight_bytes + ONE_PROMPT * (
         text.num_hidden_layers * cache_bytes(text, dtype) + pass_bytes(text, dtype)
     )
     choices = [[device]]

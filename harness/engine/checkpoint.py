@@ -10,17 +10,19 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers.quantizers.auto import AutoHfQuantizer
 from transformers.utils.hub import cached_file, extract_commit_hash
 
 from harness.engine import budget, hardware
-from harness.engine.downloaded import downloaded_commit
+from harness.engine.downloaded import downloaded_commit, weight_file_bytes
 from harness.engine.lora import Lora
+from harness.engine.secrets import refuse_secrets
 from harness.errors import InputError, listing, unknown
 from harness.plugin import ModelOptions
 
 log = logging.getLogger(__name__)
 
-LOADING_ARGS = ("pretrained", "revision", "trust_remote_code", "processor")
+LOADING_ARGS = ("pretrained", "revision", "trust_remote_code", "processor", "chat_template_kwargs")
 
 
 class Checkpoint:
@@ -33,6 +35,12 @@ class Checkpoint:
 
     def __init__(self, options: ModelOptions, pretrained: str | None = None) -> None:
         self.options = options
+        refuse_secrets(options.args, "For a private checkpoint, run `hf auth login`.")
+        self.chat_template_kwargs = options.args.get("chat_template_kwargs", {})
+        if not isinstance(self.chat_template_kwargs, dict):
+            raise InputError(
+                'chat_template_kwargs is a JSON object, such as {"enable_thinking":false}.'
+            )
         source = options.args.get("pretrained", pretrained)
         if source is None:
             raise InputError("Name the checkpoint with --model-args pretrained=ID_OR_FOLDER.")
@@ -77,12 +85,12 @@ class Checkpoint:
         if self.in_memory:
             return self.in_memory.eval()
         device = hardware.choose_device(self.options.device)
-        stored = self.config.dtype or self.config.get_text_config().dtype
-        dtype = hardware.choose_dtype(self.options.dtype, device, stored)
+        dtype = hardware.choose_dtype(self.options.dtype, device, self.config)
         with self.explaining_failures():
             parameters = self.build_empty().num_parameters()
+            weight_bytes = self.quantised_bytes(device) or parameters * dtype.itemsize
         hardware.check_cpu_is_meant(self.options.device, device, parameters)
-        devices = budget.choose_devices(device, parameters, self.config, dtype)
+        devices = budget.choose_devices(device, weight_bytes, self.config, dtype)
         places, precision = ", ".join(map(str, devices)), str(dtype).removeprefix("torch.")
         log.info("Loading %s in %s on %s", self.title, precision, places)
         if dtype == torch.float32:  # cuDNN would round a tower's convolution to 10 bits.
@@ -142,6 +150,23 @@ class Checkpoint:
             trust = self.hub_args["trust_remote_code"]
             return self.model_class.from_config(self.config, trust_remote_code=trust)
 
+    def quantised_bytes(self, device: torch.device) -> int | None:
+        """The weights' size, if they are stored quantised and stay so on `device`."""
+        configs = (self.config, self.config.get_text_config())
+        found = (getattr(config, "quantization_config", None) for config in configs)
+        if not (settings := next(filter(None, found), None)):
+            return None
+        try:  # transformers would load an unknown format as if it were not quantised.
+            quantizer = AutoHfQuantizer.from_config(settings, pre_quantized=True)
+            quantizer.validate_environment(device_map={"": device}, weights_only=True)
+        except (ImportError, RuntimeError, ValueError) as error:
+            cause = " ".join(str(error).split())
+            raise InputError(f"{self.name} is quantised, and cannot load here: {cause}") from error
+        if getattr(quantizer.quantization_config, "dequantize", False):
+            return None
+        folder = Path(self.file("config.json")).parent
+        return weight_file_bytes(self.name, self.hub_args["revision"], folder)
+
     def check_settings(self, known: Mapping[str, Any]) -> None:
         for key, value in self.settings.items():
             if key not in known:
@@ -161,10 +186,15 @@ class Checkpoint:
     def explaining_failures(self) -> Iterator[None]:
         try:
             yield
-        except torch.OutOfMemoryError as error:
+        except ImportError as error:
+            cause = " ".join(str(error).split())
+            raise InputError(f"{self.name} needs a library that is missing: {cause}") from error
+        except RuntimeError as error:
+            if not hardware.is_out_of_memory(error):
+                raise
             raise InputError(
-                f"The GPU ran out of memory while {self.name} loaded. Stop what else is using it, "
-                "or use a smaller checkpoint."
+                f"The device ran out of memory while {self.name} loaded. Stop what else is using "
+                "it, or use a smaller checkpoint."
             ) from error
         except (OSError, ValueError, SafetensorError) as error:
             cause = str(error).strip().partition("\n")[0]

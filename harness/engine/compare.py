@@ -1,6 +1,7 @@
 """Holds the shared path's replies against the plain path's."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,15 +10,20 @@ from PIL import Image
 from torch import Tensor
 
 from harness.data.conditions import Prompt
-from harness.engine import plain
+from harness.engine import hardware, plain
+from harness.engine.adapter import Adapter
 from harness.engine.shared import SharedPath
 from harness.engine.token_samples import TokenSamples
 from harness.errors import HarnessError
-from harness.requests import Reply, Request
+from harness.plugin import Intervention
+from harness.requests import Reply, Request, Steer
 
 # The largest relative error in a layer's state that rounding explains.
 TOLERANCES = {torch.float32: 1e-3, torch.float16: 0.02, torch.bfloat16: 0.08}
 INNER_TOKENS = 2.5  # Times that, for tokens inside the prompt: no outlier channels dilute theirs.
+PUSH = Intervention(
+    "push", "h + α|h|r", lambda h, r, alpha: h + alpha * h.norm(dim=-1, keepdim=True) * r
+)
 
 
 def probe_photo(width: int, height: int) -> Callable[[], Image.Image]:
@@ -27,11 +33,15 @@ def probe_photo(width: int, height: int) -> Callable[[], Image.Image]:
 
 
 def quick_disagreement(shared: SharedPath) -> str | None:
-    """For the start of every run: two photos, and a third request that shares a prefix."""
+    """For the start of every run: two photos, a steered request, and one that shares a prefix."""
     # Long and narrow, so that processors make several tiles, but few.
     wide, tall = probe_photo(700, 180), probe_photo(150, 600)
     short, long = Prompt("What is it?"), Prompt("What is the colour of the patch on the left?")
     requests = [Request(photo, short, 3, keep_states=True) for photo in (wide, tall)]
+    text = shared.adapter.config.get_text_config()
+    depth, width = text.num_hidden_layers, text.hidden_size
+    direction = np.random.RandomState(0).normal(0, width**-0.5, (depth, width)).astype(np.float32)
+    requests.append(replace(requests[0], steer=Steer(direction, (depth // 2,), 0.5, PUSH)))
     return disagreement(shared, requests, beside=[Request(wide, long, 3)])
 
 
@@ -49,20 +59,29 @@ def disagreement(
                 expected.append(plain.generate(adapter, inputs, request))
         with samples.looked_for():
             replies = shared.answer([*requests, *beside])
-    except torch.OutOfMemoryError:
-        raise HarnessError(
-            "The GPU has room for the weights, but not for one photo. Stop what else is using it, "
-            "or use a smaller checkpoint or fewer tiles."
-        ) from None
     except Exception as error:  # A model that the engine cannot drive may fail in any way.
+        if hardware.is_out_of_memory(error):
+            raise HarnessError(
+                "The device has room for the weights, but not for one photo. Stop what else is "
+                "using it, or use a smaller checkpoint or fewer tiles."
+            ) from None
         return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
     for reply, (plain_reply, logits) in zip(replies, expected, strict=False):
-        if reason := _difference(reply, plain_reply, logits, tolerance):
+        reason = _difference(reply, plain_reply, logits, tolerance)
+        if reason := reason or logits_disagreement(adapter, plain_reply, logits):
             return reason
     errors = samples.errors()
     if not errors.max() <= INNER_TOKENS * tolerance:
         return f"the prompt's tokens differ by {errors.max():.2%} at layer {int(errors.argmax())}"
     return None
+
+
+@torch.inference_mode()
+def logits_disagreement(adapter: Adapter, reply: Reply, logits: Tensor) -> str | None:
+    """How far `adapter.logits` is from the plain path's `logits` for `reply`, if too far."""
+    assert reply.states is not None
+    error = relative_error(adapter.logits(reply.states[-1:]).cpu(), logits[:1]).item()
+    return None if error <= TOLERANCES[adapter.model.dtype] else f"logits differ by {error:.2%}"
 
 
 def relative_error(actual: Tensor | None, expected: Tensor | None) -> Tensor:

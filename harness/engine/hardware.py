@@ -1,6 +1,7 @@
 """Which device and dtype a model gets, and what the engine needs to know of them."""
 
 import os
+from typing import Any
 
 import psutil
 import torch
@@ -13,6 +14,9 @@ ALIASES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}
 GIB = 2**30
 LARGE_MODEL = 3e9
 """Parameters past which a CPU needs hours for a run, so `auto` does not choose it."""
+FITS_FLOAT16 = ("llama", "mistral", "phi3", "qwen3_vl_text")
+"""Decoders that are commonly run in float16. Others, trained in bfloat16, may overflow it."""
+OUT_OF_MEMORY = ("out of memory", "Invalid buffer size", "can't allocate memory", "ALLOC_FAILED")
 
 
 def choose_device(name: str) -> torch.device:
@@ -57,7 +61,7 @@ def _what_torch_has() -> str:
     )
 
 
-def choose_dtype(name: str, device: torch.device, stored: torch.dtype | None) -> torch.dtype:
+def choose_dtype(name: str, device: torch.device, config: Any) -> torch.dtype:
     name = ALIASES.get(name, name)
     if name in DTYPES:
         return DTYPES[name]
@@ -65,9 +69,13 @@ def choose_dtype(name: str, device: torch.device, stored: torch.dtype | None) ->
         raise unknown("dtype", name, ["auto", *DTYPES])
     if device.type == "cpu":
         return torch.bfloat16 if cpu_has_bf16() else torch.float32
-    if stored == torch.bfloat16 and not gpu_has_bf16(device):
+    text = config.get_text_config()
+    stored: torch.dtype = config.dtype or text.dtype or torch.float32
+    if stored == torch.bfloat16 and text.model_type in FITS_FLOAT16 and not gpu_has_bf16(device):
         return torch.float16
-    return stored or torch.float32
+    if stored == torch.float16 and text.model_type.startswith("gemma"):
+        return torch.bfloat16  # Its activations overflow, whatever a fine-tune was saved in.
+    return stored
 
 
 def cpu_has_bf16() -> bool:
@@ -94,10 +102,25 @@ def free_bytes(device: torch.device) -> int:
     """With what torch has taken from the driver and is not using."""
     if device.type == "cpu":
         return int(psutil.virtual_memory().available)
+    if device.type == "mps":  # Apple's backend joined `torch.accelerator`'s memory calls late.
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
     gpu = torch.accelerator
     return (
         gpu.get_memory_info(device)[0] + gpu.memory_reserved(device) - gpu.memory_allocated(device)
     )
+
+
+def empty_cache(device: torch.device) -> None:
+    if device.type == "mps":
+        torch.mps.empty_cache()
+    elif device.type != "cpu":
+        torch.accelerator.empty_cache()
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Apple's backend, the CPU's and cuBLAS raise a plain `RuntimeError`."""
+    says_so = isinstance(error, RuntimeError) and any(text in str(error) for text in OUT_OF_MEMORY)
+    return says_so or isinstance(error, torch.OutOfMemoryError)
 
 
 def send(tensor: Tensor, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from harness.data.conditions import Prompt
 from harness.engine.adapter import Adapter
@@ -16,8 +17,7 @@ SAMPLED = 1024
 def fingerprint(model: nn.Module) -> str:
     """The same in any folder, in bfloat16 and in wider dtypes. Fine-tuning changes it."""
     digest = hashlib.sha256()
-    for weight in model.parameters():
-        flat = weight.detach().flatten()
+    for flat in _flat_weights(model):
         sample = flat[:: len(flat) // SAMPLED + 1].bfloat16().float().cpu()
         # float16 loses bits of the smallest weights.
         digest.update(sample.masked_fill(sample.abs() < 1e-3, 0).numpy().tobytes())
@@ -28,8 +28,8 @@ def describe(adapter: Adapter) -> dict[str, Any]:
     """For `run.json`. A resumed run must match it, so it covers every weight."""
     model = adapter.model
     sums = [
-        int(weight.detach().flatten().view(torch.int16).sum(dtype=torch.int16))
-        for weight in model.parameters()
+        int(flat.view(torch.int16 if flat.itemsize > 1 else torch.int8).sum(dtype=torch.int16))
+        for flat in _flat_weights(model)
     ]
     processing = [adapter.render(Prompt("?")), adapter.processor.image_processor.to_dict()]
     return {
@@ -48,6 +48,12 @@ def path_of_blocks(adapter: Adapter) -> str:
     """Where the decoder's layers are under `base_model`, as other tools name them."""
     names = {module: name for name, module in adapter.model.base_model.named_modules()}
     return str(names[adapter.blocks[0]]).rpartition(".")[0]
+
+
+def _flat_weights(model: nn.Module) -> Iterator[Tensor]:
+    """GPTQ and AWQ keep theirs in buffers."""
+    buffers = model.buffers() if getattr(model, "is_quantized", False) else ()
+    return (weight.detach().flatten() for weight in (*model.parameters(), *buffers))
 
 
 def _digest(content: Any) -> str:

@@ -12,7 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from harness.engine import budget, identity, plain
+from harness.data.conditions import Prompt
+from harness.engine import budget, compare, hardware, identity, plain
 from harness.engine.adapter import Adapter
 from harness.engine.batching import batching_for
 from harness.engine.passed import disagreement_unless_passed
@@ -70,14 +71,16 @@ class Engine:
             if self.shared:
                 return self.shared.answer(requests)
             answers = [plain.answer(self.adapter, request) for request in distinct]
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not hardware.is_out_of_memory(error):
+                raise
             answers = []  # Retried below: here the traceback still holds the tensors.
         if len(answers) < len(distinct):
             if len(distinct) == 1:
-                raise HarnessError("One request is too large for the GPU. Use smaller photos.")
+                raise HarnessError("One request is too large for the device. Use smaller photos.")
             log.warning("Out of memory: running %d requests in two halves.", len(distinct))
             gc.collect()
-            torch.accelerator.empty_cache()
+            hardware.empty_cache(self.adapter.model.device)
             half = len(distinct) // 2
             halves = self.answer(distinct[:half]) + self.answer(distinct[half:])
             answers = [replace(reply, was_split=True) for reply in halves]
@@ -87,6 +90,17 @@ class Engine:
     @torch.inference_mode()
     def lens(self, states: Tensor) -> Tensor:
         """The logits `[..., vocabulary]` that states `[..., width]` of any layer would give."""
+        if not self.shared and self._lens_fault:  # The shared path has passed this check.
+            raise HarnessError(
+                f"The logit lens is wrong for {self.adapter.checkpoint.title}: at the last layer, "
+                f"{self._lens_fault}. Write an adapter with its own `logits`."
+            )
         head = self.adapter.model.get_output_embeddings()
         with self.shared.kernels.applied(only=head) if self.shared else nullcontext():
             return self.adapter.logits(states.to(self.adapter.model.dtype)).float()
+
+    @cached_property
+    def _lens_fault(self) -> str | None:
+        request = Request(compare.probe_photo(320, 160), Prompt("What is it?"), 1, keep_states=True)
+        reply, logits = plain.answer_with_logits(self.adapter, request)
+        return compare.logits_disagreement(self.adapter, reply, logits)

@@ -16,6 +16,7 @@ from harness.engine.adapter import Adapter
 from harness.engine.loops import StopAtLoop
 from harness.engine.replies import make_reply, not_a_number
 from harness.engine.steering import hidden_of, hooked
+from harness.errors import InputError
 from harness.requests import Reply, Request
 
 
@@ -42,12 +43,17 @@ def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Te
 
     def keep_first(block: torch.nn.Module, _: Any, output: Any) -> None:
         if block not in states:
-            states[block] = hidden_of(output)[0, -1].to("cpu", copy=True)
+            if (hidden := hidden_of(output)).ndim != 3:  # As in Gemma 3n.
+                raise InputError(
+                    f"{adapter.checkpoint.title} has several residual streams, so it cannot be "
+                    "read or steered."
+                )
+            states[block] = hidden[0, -1].to("cpu", copy=True)
 
     with ExitStack() as hooks:
         if request.steer:
             hooks.enter_context(hooked(adapter.blocks, request.steer, start=length - 1))
-        for block in adapter.blocks if request.keep_states else ():
+        for block in adapter.blocks if request.keep_states or request.steer else ():
             hooks.enter_context(block.register_forward_hook(keep_first))
         output = adapter.model.generate(
             **inputs.to(adapter.model.device, dtype=adapter.model.dtype),
@@ -69,5 +75,5 @@ def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Te
         raise not_a_number(adapter)
     tokens = output.sequences[0, -len(logits) :].tolist()
     confidence = float(logits[0].softmax(-1)[tokens[0]])
-    kept = torch.stack(list(states.values())) if states else None
+    kept = torch.stack(list(states.values())) if request.keep_states else None
     return make_reply(adapter, tokens, confidence, kept, loop.has_looped), logits

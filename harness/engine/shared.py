@@ -33,6 +33,7 @@ class SharedPath:
         self.kernels = (
             cpu.Kernels(adapter.model, adapter.decoder) if on_cpu else gpu.Kernels(adapter)
         )
+        self.idle_readers: deque[Adapter] = deque()  # Kept, since a tokenizer is slow to copy.
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         distinct = dict.fromkeys(requests)
@@ -65,6 +66,7 @@ class SharedPath:
     def _run(self, batch: Iterable[Tokenized]) -> dict[Request, Reply]:
         """Leaves out a reply that outgrows the shareable length, for the plain path to make."""
         budget = self.token_budget
+        _ = self.adapter.logit_scale_and_cap  # Measured while the attention is still the stock one.
         with self.kernels.applied(), attending_over_trees(self.adapter.decoder):
             prefilled = prefill(self.adapter, batch, self.batching, budget)
             room = max(budget - len(prefilled.ends), budget // REPLY_SHARE, 1)
@@ -102,7 +104,17 @@ class SharedPath:
         with ThreadPoolExecutor(self.batching.readers) as pool:
             ahead: deque[Future[Tokenized]] = deque()
             for group in groups:
-                ahead.append(pool.submit(tokenize, self.adapter, group))
+                ahead.append(pool.submit(self._read, group))
                 if len(ahead) > 2 * self.batching.readers:
                     yield ahead.popleft().result()
             yield from (future.result() for future in ahead)
+
+    def _read(self, requests: Sequence[Request]) -> Tokenized:
+        """On a reader thread, with a processor that no other thread is using."""
+        try:
+            reader = self.idle_readers.pop()
+        except IndexError:
+            reader = self.adapter.with_own_processor()
+        tokenized = tokenize(reader, requests)
+        self.idle_readers.append(reader)
+        return tokenized

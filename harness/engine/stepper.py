@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from harness.engine.adapter import Adapter
 from harness.engine.attention import Packing
+from harness.engine.hardware import send
 from harness.engine.ordered import OrderedAttention
 from harness.engine.prefill import Prefilled, Start
 from harness.engine.steering import RowSteering, hidden_of
@@ -80,9 +82,11 @@ class Stepper:
         self.live = self.separate.computed = live
         self.separate.sources = torch.arange(len(live), device=self.device)
         if self.shared.layers:
-            groups, group = (self.group[live] << 32 | self.token[live]).unique(return_inverse=True)
-            self.group[live] = self.shared.sources = group
-            self.shared.computed = groups.scatter_reduce(0, group, live, "amin", include_self=False)
+            # On the host: Apple's `unique` confuses integers above 2**24.
+            group, token = torch.stack([self.group, self.token])[:, live].cpu().numpy()
+            _, first, group = np.unique(group << 32 | token, return_index=True, return_inverse=True)
+            self.group[live] = self.shared.sources = send(torch.from_numpy(group), self.device)
+            self.shared.computed = live[send(torch.from_numpy(first), self.device)]
         # A tile's rows read their prompt together, but each also passes over the others' replies.
         height = max(self.prompt_length // max(self.step, 16), 4 if self.step < 32 else 1)
         for part in self.ranges:

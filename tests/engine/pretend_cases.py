@@ -3,7 +3,9 @@
 import full_size
 import pretend
 import pytest
+import random_models
 import simulate
+import tiny
 import torch
 from gpus import PHOTOS, loaded, spread_over
 from simulated import LAUNCH, PRODUCTS, Gpu, Simulated
@@ -87,11 +89,21 @@ def test_a_card_that_runs_out_of_memory_halves_the_work(checkpoint, machine):
     assert card.used == weights
 
 
-@pytest.mark.parametrize("has_bf16", [True, False])
-def test_bfloat16_is_chosen_only_where_the_card_has_it(has_bf16):
+@pytest.mark.parametrize(
+    ("family", "stored", "has_bf16", "chosen"),
+    [
+        ("qwen3", torch.bfloat16, True, torch.bfloat16),
+        ("qwen3", torch.bfloat16, False, torch.float16),
+        ("qwen3", torch.float16, True, torch.float16),
+        ("gemma3", torch.bfloat16, False, torch.bfloat16),
+        ("gemma3", torch.float16, False, torch.bfloat16),
+        ("aya", torch.bfloat16, False, torch.bfloat16),
+    ],
+)
+def test_float16_is_chosen_only_for_models_that_fit_it(tmp_path, family, stored, has_bf16, chosen):
     pretend.install(pretend.Machine(GIB, has_bf16=has_bf16))
-    dtype = hardware.choose_dtype("auto", hardware.choose_device("auto"), torch.bfloat16)
-    assert dtype == (torch.bfloat16 if has_bf16 else torch.float16)
+    folder = random_models.save(getattr(tiny, family)(), tmp_path, stored)
+    assert loaded(folder, "auto").model.dtype == chosen
 
 
 def test_each_rank_takes_its_own_card(monkeypatch, machine):

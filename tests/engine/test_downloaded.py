@@ -21,7 +21,7 @@ def hub(checkpoint, tmp_path, monkeypatch):
     said = SimpleNamespace(sha=COMMIT, files=[*names, "README.md", "onnx/config.json"])
 
     def model_info(name, **_):
-        siblings = [SimpleNamespace(rfilename=file) for file in said.files]
+        siblings = [SimpleNamespace(rfilename=file, size=10) for file in said.files]
         return SimpleNamespace(sha=said.sha, siblings=siblings)
 
     monkeypatch.setattr(downloaded, "model_info", model_info)
@@ -42,3 +42,8 @@ def test_a_newer_commit_or_a_missing_file_goes_to_the_hub(hub):
     assert downloaded.downloaded_commit("us/tiny", None) is None
     hub.sha, hub.files = COMMIT, [*hub.files, "model-00002-of-00002.safetensors"]
     assert downloaded.downloaded_commit("us/tiny", None) is None
+
+
+def test_weights_are_sized_before_they_are_fetched(hub, tmp_path):
+    hub.files = ["model-1.safetensors", "model-2.safetensors", "consolidated.safetensors"]
+    assert downloaded.weight_file_bytes("us/tiny", None, tmp_path) == 20

@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -232,13 +233,54 @@ def test_a_prompt_past_the_context_is_refused(load):
         Engine(load("idefics3")).answer([Request(LANDSCAPE, Prompt("x" * 2048))])
 
 
-def test_out_of_memory_splits_the_work_and_records_it(alone, monkeypatch):
+def test_readers_do_not_pad_each_others_prompts(load, monkeypatch):
+    adapter = load("aya")
+    kind = type(adapter.tokenizer)
+    set_padding = kind.set_truncation_and_padding
+
+    def slowly(*args, **kwargs):  # Widens the gap in which another thread may change the setting.
+        set_padding(*args, **kwargs)
+        time.sleep(0.002)
+
+    photos = [functools.partial(tiny.photo, n) for n in range(32)]
+    groups = [[Request(photo, prompt) for prompt in PROMPTS] for photo in photos]
+    expected = [
+        {
+            r.prompt: oracle.stock_inputs(adapter, r.image(), r.prompt)["input_ids"][0].tolist()
+            for r in group
+        }
+        for group in groups
+    ]
+    monkeypatch.setattr(kind, "set_truncation_and_padding", slowly)
+    read = SharedPath(adapter, 2**10, GPU_BATCHING)._read_ahead(groups)
+    assert [photo.ids for photo in read] == expected
+
+
+def test_steered_rows_stay_apart_where_unique_rounds_as_on_a_mac(load, monkeypatch):
+    # pytorch/pytorch/issues/195595: integers pass through float32.
+    adapter, unique = load("idefics3"), torch.Tensor.unique
+    steers = [Steer(direction(adapter), (2,), alpha, ADD) for alpha in (-4, 0, 4)]
+    requests = [Request(LANDSCAPE, prompt, 6, steer) for prompt in PROMPTS for steer in steers]
+    expected = [plain.answer(adapter, request).tokens for request in requests]
+    monkeypatch.setattr(torch.Tensor, "unique", lambda t, **how: unique(t.float().long(), **how))
+    assert [reply.tokens for reply in SharedPath(adapter, 2**12).answer(requests)] == expected
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError,
+        RuntimeError("MPS backend out of memory (MPS allocated: 15.72 GiB, max allowed: 18 GiB)"),
+        RuntimeError("Invalid buffer size: 19.38 GiB"),
+    ],
+)
+def test_out_of_memory_splits_the_work_and_records_it(alone, monkeypatch, error):
     adapter, pool = alone
     engine, answer = Engine(adapter), SharedPath.answer
 
     def small_gpu(self, requests, room=5):
         if len(requests) > room:
-            raise torch.OutOfMemoryError
+            raise error
         return answer(self, requests)
 
     monkeypatch.setattr(SharedPath, "answer", small_gpu)

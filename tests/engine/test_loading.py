@@ -13,10 +13,11 @@ import torch
 import transformers as hf
 from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
+from transformers.quantizers import quantizer_bnb_4bit
 
 from harness.data.conditions import Prompt
-from harness.engine import hardware, lora
-from harness.engine.adapter import Adapter
+from harness.engine import hardware, identity, lora
+from harness.engine.adapter import Adapter, Turn
 from harness.engine.checkpoint import Checkpoint
 from harness.engine.local import Engine
 from harness.errors import InputError
@@ -27,8 +28,8 @@ from harness_plugins.models.phi3v import Phi3V
 REQUEST = Request(lambda: tiny.photo(1), Prompt("What is it?"), 3, keep_states=True)
 
 
-def loaded(folder):
-    return Adapter.load(ModelOptions({"pretrained": str(folder)}, "float32", "cpu"))
+def loaded(folder, **args):
+    return Adapter.load(ModelOptions({"pretrained": str(folder)} | args, "float32", "cpu"))
 
 
 @pytest.fixture(scope="module")
@@ -111,3 +112,117 @@ def test_the_device_and_dtype_are_said_before_the_weights_load(checkpoint, monke
     with caplog.at_level(logging.INFO, "harness"), pytest.raises(ZeroDivisionError):
         _ = adapter.model
     assert "in float32 on cpu" in caplog.text
+
+
+NF4 = {"quant_method": "bitsandbytes", "load_in_4bit": True}
+FP8 = {"quant_method": "fp8", "weight_block_size": [128, 128]}
+
+
+def quantised(folder, settings, gib):
+    """Qwen3-VL-8B, with a sparse file in place of its weights."""
+    path = full_size.save("qwen3vl", folder) / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"quantization_config": settings}))
+    with path.with_name("model.safetensors").open("wb") as weights:
+        weights.truncate(gib * hardware.GIB)
+    return Adapter.load(ModelOptions({"pretrained": str(path.parent)}, "bfloat16", "cpu"))
+
+
+@pytest.mark.parametrize(("settings", "needed"), [(NF4, 6), (FP8, 17)])  # A CPU widens FP8 again.
+def test_a_quantised_checkpoint_has_its_real_size(tmp_path, monkeypatch, settings, needed):
+    kind = quantizer_bnb_4bit.Bnb4BitHfQuantizer
+    monkeypatch.setattr(kind, "validate_environment", lambda *_, **__: None)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(hardware, "free_bytes", lambda _: hardware.GIB)
+    with pytest.raises(InputError, match=rf"needs about {needed}\.\d GiB"):
+        _ = quantised(tmp_path, settings, gib=6).model
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"), [(NF4, "pip install -U bitsandbytes"), ({"quant_method": "new"}, "new")]
+)
+def test_a_quantisation_that_cannot_load_is_named(tmp_path, monkeypatch, settings, cause):
+    monkeypatch.setattr(quantizer_bnb_4bit, "is_bitsandbytes_available", lambda: False)
+    monkeypatch.setattr(hardware, "free_bytes", lambda _: 100 * hardware.GIB)
+    with pytest.raises(InputError, match=f"is quantised.*{cause}"):
+        _ = quantised(tmp_path, settings, gib=0).model
+
+
+def test_quantised_weights_are_part_of_a_models_identity(checkpoint):
+    adapter = loaded(checkpoint("idefics3"))
+    model, codes = adapter.model, torch.ones(3, dtype=torch.uint8)
+    model.is_quantized = True
+    model.register_buffer("qweight", codes)
+    before = identity.describe(adapter)
+    codes[0] = 7
+    after = identity.describe(adapter)
+    assert {key for key in before if before[key] != after[key]} == {"fingerprint", "weights"}
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (ImportError("\nThe tower requires timm.\nRun `pip install timm`."), "pip install timm"),
+        (RuntimeError("MPS backend out of memory"), "ran out of memory"),
+    ],
+)
+def test_a_failure_to_load_is_explained(checkpoint, monkeypatch, error, message):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(hf.AutoModelForImageTextToText, "from_pretrained", fail)
+    with pytest.raises(InputError, match=message):
+        _ = loaded(checkpoint("idefics3")).model
+
+
+def test_a_macs_free_memory_comes_from_its_own_backend(monkeypatch):
+    # pytorch/pytorch/issues/186430: `torch.accelerator`'s memory calls fail there.
+    monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: 12)
+    monkeypatch.setattr(torch.mps, "current_allocated_memory", lambda: 5)
+    assert hardware.free_bytes(torch.device("mps")) == 7
+
+
+THINKS = "{{ '<think>' if enable_thinking is not false }}"
+NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+
+
+def test_template_options_reach_both_paths(checkpoint, load, tmp_path):
+    folder = shutil.copytree(checkpoint("idefics3"), tmp_path / "thinker")
+    (folder / "chat_template.jinja").write_text(tiny.template("<image>") + THINKS)
+    adapter = loaded(folder, **NO_THINKING)
+    assert loaded(folder).render(REQUEST.prompt).endswith("<think>")
+    assert "<think>" not in adapter.render_chat([Turn("user", 0, "Hi")])
+    expected = oracle.run(load("idefics3"), REQUEST.image(), REQUEST.prompt)[1]
+    for share in (True, False):
+        [reply] = Engine(adapter, share).answer([REQUEST])
+        assert_close(reply.states, expected, atol=1e-4, rtol=1e-4)
+
+
+def test_template_options_reach_phis_own_rendering(tmp_path):
+    folder = full_size.save("phi3v", tmp_path)
+    (folder / "chat_template.jinja").write_text("{{ messages[0].content }}" + THINKS)
+    adapter = Phi3V.load(ModelOptions({"pretrained": str(folder)} | NO_THINKING))
+    assert adapter.render(Prompt("Hi"), images=0) == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ({"max_pixel": "hunter2"}, "Unknown model argument"),
+        ({"api_key": "hunter2"}, "Keep api_key out"),
+        ({"token": "hunter2"}, "hf auth login"),
+        ({"pretrained": "https://me:hunter2@example.invalid/model"}, "no password"),
+        ({"revision": "https://example.invalid/?key=hunter2"}, "no password"),
+        ({"chat_template_kwargs": "{enable_thinking:false}"}, "JSON object"),
+        (NO_THINKING, "takes no 'enable_thinking'"),
+        ({"chat_template_kwargs": {"add_generation_prompt": False}}, "takes no"),
+    ],
+)
+def test_arguments_are_checked_without_weights_and_show_no_secret(
+    checkpoint, tmp_path, args, message
+):
+    no_weights = shutil.ignore_patterns("*.safetensors")
+    folder = shutil.copytree(checkpoint("idefics3"), tmp_path / "model", ignore=no_weights)
+    assert loaded(folder).config.model_type == "idefics3"
+    with pytest.raises(InputError, match=message) as refusal:
+        loaded(folder, **args)
+    assert "hunter2" not in str(refusal.value)

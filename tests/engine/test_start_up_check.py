@@ -1,18 +1,27 @@
 """The comparison with the plain path that every run starts with."""
 
+from functools import partial
+
+import oracle
 import pytest
 import random_models
 import tiny
 import torch
+from torch.testing import assert_close
 
-from harness.engine import compare
+from harness.data.conditions import Prompt
+from harness.engine import compare, plain
 from harness.engine.adapter import Adapter
 from harness.engine.local import Engine
 from harness.engine.shared import SharedPath
-from harness.errors import HarnessError
+from harness.engine.steering import RowSteering
+from harness.errors import HarnessError, InputError
 from harness.plugin import ModelOptions
+from harness.requests import Request
 from harness_plugins.models.qwen import Qwen3VL
-from harness_plugins.models.stock import SmolVLM
+from harness_plugins.models.stock import AnyModel, SmolVLM
+
+REQUEST = Request(lambda: tiny.photo(1), Prompt("What is it?"), 3, keep_states=True)
 
 
 class LostDeepStack(Qwen3VL):
@@ -60,9 +69,66 @@ def test_it_takes_more_than_one_photo_and_tile(adapter_class):
     assert bool(Engine(in_bf16(adapter_class, parts, 0)).shared) == (adapter_class is SmolVLM)
 
 
-def test_running_out_of_memory_in_it_is_explained(load, monkeypatch):
+def in_float32(parts, change_logits=None):
+    model = random_models.build(parts[0])
+    if change_logits:
+
+        def hook(_, __, output):
+            output.logits = change_logits(output.logits)
+
+        model.register_forward_hook(hook)
+    return AnyModel.load(ModelOptions({"pretrained": model, "processor": parts[1]}))
+
+
+@pytest.mark.parametrize(
+    ("parts", "change_logits"),
+    [
+        (tiny.aya, None),
+        (partial(tiny.llava_next, model_type="granite", logits_scaling=6.0), None),
+        (partial(tiny.llava_next, model_type="cohere2", logit_scale=0.25), None),  # Unused there.
+        (tiny.idefics3, lambda logits: 2 * (logits / 2).tanh()),
+        (tiny.idefics3, lambda logits: 2 * (0.3 * logits / 2).tanh()),
+    ],
+    ids=["scaled", "divided", "scale_ignored", "capped", "scaled_and_capped"],
+)
+def test_scaled_and_capped_logits_are_the_models_own(parts, change_logits):
+    engine = Engine(in_float32(parts(), change_logits))
+    assert engine.shared
+    [reply] = engine.answer([REQUEST])
+    logits = oracle.run(engine.adapter, REQUEST.image(), REQUEST.prompt)[2]
+    assert reply.confidence == pytest.approx(float(logits.softmax(-1).max()), rel=1e-3)
+    assert_close(engine.lens(reply.states)[-1], logits, atol=1e-4, rtol=0)
+
+
+def test_other_logits_take_the_plain_path_and_get_no_lens(caplog):
+    engine = Engine(in_float32(tiny.idefics3(), lambda logits: logits + logits.relu()))
+    [reply] = engine.answer([REQUEST])
+    logits = oracle.run(engine.adapter, REQUEST.image(), REQUEST.prompt)[2]
+    assert reply.confidence == pytest.approx(float(logits.softmax(-1).max()), rel=1e-3)
+    assert "logits differ" in caplog.text
+    with pytest.raises(HarnessError, match="lens is wrong"):
+        engine.lens(reply.states)
+
+
+def test_steering_that_does_not_land_is_caught(load, monkeypatch):
+    monkeypatch.setattr(RowSteering, "apply", lambda self, layer, hidden, rows: hidden)
+    assert "states differ" in str(compare.quick_disagreement(SharedPath(load("idefics3"), 2**10)))
+
+
+def test_several_residual_streams_are_not_read_as_one():
+    adapter = in_float32(tiny.idefics3())
+    adapter.blocks[1].register_forward_hook(lambda _, __, hidden: hidden.expand(4, -1, -1, -1))
+    adapter.blocks[2].register_forward_pre_hook(lambda _, args: (args[0][0], *args[1:]))
+    with pytest.raises(InputError, match="several residual streams"):
+        plain.answer(adapter, REQUEST)
+
+
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError, RuntimeError("MPS backend out of memory")]
+)
+def test_running_out_of_memory_in_it_is_explained(load, monkeypatch, error):
     def no_room(*_):
-        raise torch.OutOfMemoryError
+        raise error
 
     monkeypatch.setattr(SharedPath, "answer", no_room)
     with pytest.raises(HarnessError, match="not for one photo"):

@@ -104,6 +104,7 @@ class Phi3V(Adapter):
             add_generation_prompt=ask_for_reply,
             continue_final_message=not ask_for_reply,
             tokenize=False,
+            **self.checkpoint.chat_template_kwargs,
         )
         return str(rendered)
 
