@@ -26,7 +26,7 @@ def rows_of(model: ScoredModel, analyses: Sequence[Analysis]) -> list[Row]:
         for task in model.tasks.values():
             rates += _metric_rows(task)
             others += paired_rows(task)
-            others += [row for one in analyses for row in attempt(one, one.rows, task)]
+            others += [row for one in analyses for row in attempt(model, one, one.rows, task)]
     others += list(holm_rows(others))
     for name in sorted({row.metric for row in rates} & {row.metric for row in others}):
         raise InputError(
@@ -36,13 +36,20 @@ def rows_of(model: ScoredModel, analyses: Sequence[Analysis]) -> list[Row]:
     return rates + others
 
 
-def attempt(analysis: Analysis, part: Callable[..., Iterable[Made]], *given: object) -> list[Made]:
-    """A plugin that fails costs only its own part of the report."""
+def attempt(
+    model: ScoredModel, analysis: Analysis, part: Callable[..., Iterable[Made]], *given: object
+) -> list[Made]:
+    """What a part of an analysis gives, or nothing once the analysis has failed on this model.
+
+    Its later parts would take the missing rows for a lack of data.
+    """
+    if (name := f"the analysis {analysis.name}") in model.failures:
+        return []
     try:
         return list(part(*given))
     except Exception as error:
-        log.warning("Skipping the analysis %s, which failed: %r", analysis.name, error)
-        log.debug("It failed here.", exc_info=True)
+        log.warning("Skipping %s, which failed: %r", name, error)
+        model.failures[name] = error
         return []
 
 

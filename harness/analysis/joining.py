@@ -15,7 +15,9 @@ from harness.errors import InputError
 from harness.plugin import Arm, Detector, Metric, Scorer
 from harness.plugin.analyses import AMPLIFY, SUPPRESS, UNSTEERED
 from harness.plugin.registry import Registry
-from harness.scoring.verdicts import check_labels, scored
+from harness.scoring.earlier import model_of
+from harness.scoring.labels import Label, Labels
+from harness.scoring.verdicts import check_labels, labels_in, scored
 from harness.store.run import Run
 
 ITEM = ["task", "id"]
@@ -32,6 +34,12 @@ class ScoredRun:
         settings = self.run.manifest.settings
         layers = settings.get("layer") if self.replies["layer"].isna().all() else None
         return [settings.get("intervention"), settings.get("direction"), layers]
+
+    def labels(self, overrides: Sequence[Scorer]) -> list[Label]:
+        """Those that fit any of its replies, whether stored or given now."""
+        model = model_of(self.run)
+        labels = labels_in(overrides).over(Labels.stored(self.run.folder), self.replies, model)
+        return [label for _, fitting in labels.matches(self.replies, model) for label in fitting]
 
 
 def open_models(
@@ -60,8 +68,13 @@ def open_models(
         parts.append(part)
     names = _model_names([parts[0].run for parts in by_model])
     arms = {arm.name: arm for analysis in registry.analyses for arm in analysis.arms}
+    judge = next((scorer.name for scorer in overrides if not isinstance(scorer, Labels)), "")
     return [
-        _merged(name, parts, detector_name, arms, metrics)
+        replace(
+            _merged(name, parts, detector_name, arms, metrics),
+            labels=list(dict.fromkeys(x for part in parts for x in part.labels(overrides))),
+            judge=judge,
+        )
         for name, parts in zip(names, by_model, strict=True)
     ]
 

@@ -1,7 +1,7 @@
 """One model's scored replies, from one run or from several that complete each other."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from harness.analysis.rows import Cell
 from harness.analysis.task import TaskReplies
 from harness.plugin import Arm, Metric
 from harness.plugin.analyses import UNSTEERED
+from harness.scoring.labels import Label
 from harness.store.manifest import StudyRecord, TaskRecord
 from harness.store.run import Run
 
@@ -29,6 +30,12 @@ class ScoredModel:
     arms: Mapping[str, Arm]
     """By name, in the order to show them."""
     metrics: Sequence[Metric]
+    labels: Sequence[Label] = ()
+    """Those that fit any of the replies."""
+    judge: str = ""
+    """The name of one that the report was given, in place of the runs' own."""
+    failures: dict[str, Exception] = field(default_factory=dict)
+    """The metrics and analyses that have raised on these replies, as the report names them."""
 
     @cached_property
     def tasks(self) -> dict[str, TaskReplies]:

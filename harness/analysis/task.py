@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from harness.analysis.cells import CellReplies, by_cell
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Floats, Mask
-from harness.plugin import Metric
 from harness.plugin.analyses import UNSTEERED
 from harness.scoring.deciding import yes_or_no
 from harness.scoring.outcomes import (
@@ -30,7 +28,7 @@ if TYPE_CHECKING:
     from harness.analysis.model import ScoredModel
 
 MOST_SUBGROUPS = 30
-log = logging.getLogger(__name__)
+WITH_GOLD = "with gold"
 
 
 class TaskReplies:
@@ -51,7 +49,7 @@ class TaskReplies:
 
         replies = model.replies[model.replies["task"] == name].reset_index(drop=True)
         item = np.searchsorted(self.positions, replies["item"])
-        terms = dict(_terms(self._with_items(replies, item), model.metrics))
+        terms = dict(_terms(self._with_items(replies, item), model))
         self.metrics = [metric for metric in model.metrics if metric.name in terms]
         cells = dict(by_cell(replies, item, len(self.items), list(terms.values())))
         self.cells = {cell: cells[cell] for cell in sorted(cells, key=self._order)}
@@ -150,7 +148,9 @@ class TaskReplies:
     @property
     def groups(self) -> dict[str, Mask]:
         by_gold = {"answerable": self.answerable, "unanswerable": self.unanswerable}
-        for kind, members in list(by_gold.items()) if self.unanswerable.any() else ():
+        if not all(task.has_gold.all() for task in self.model.tasks.values()):
+            by_gold[WITH_GOLD] = self.has_gold
+        for kind, members in list(by_gold.items()) if not self.answerable.all() else ():
             by_gold |= {f"{name}, {kind}": members & mask for name, mask in self.subgroups.items()}
         return self.subgroups | by_gold | (self.behaviours if self.model.study else {})
 
@@ -165,13 +165,13 @@ class TaskReplies:
         return pd.concat([replies, pd.DataFrame(new)], axis=1)
 
 
-def _terms(replies: pd.DataFrame, metrics: Sequence[Metric]) -> Iterator[tuple[str, NDArray[Any]]]:
+def _terms(replies: pd.DataFrame, model: ScoredModel) -> Iterator[tuple[str, NDArray[Any]]]:
     """Numerators and denominators `[2, replies]` of the metrics that apply to these replies."""
-    for metric in metrics:
+    for metric in model.metrics:
         try:
             terms = np.array(metric.terms(replies), float).reshape(2, len(replies))
         except Exception as error:
-            log.warning("Skipping the metric %s, which failed: %r", metric.name, error)
+            model.failures[f"the metric {metric.name}"] = error
             continue
         if np.isfinite(terms).all(0).any():
             small = terms.astype(np.float32)  # Most are 0 or 1, and there may be a million.

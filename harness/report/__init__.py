@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness.errors import UnfinishedError
 from harness.plugin import Detector, Metric, Scorer
 from harness.plugin.registry import Registry
 from harness.report.result import Result
@@ -21,20 +22,20 @@ def publish(
     """Scores the runs' replies, and writes `results.json` and every reporter's files to `output`.
 
     Every installed metric is computed; `metrics` adds others, or asks for some in a table.
-    `overrides` are a judge and labels, in place of the runs' own.
+    `overrides` are a judge and labels, in place of the runs' own. If a metric, analysis, figure or
+    reporter fails, the rest is written, and an `UnfinishedError` holds it.
     """
     # Imported here, so that importing this package costs a command nothing.
     from harness.analysis.joining import open_models
-    from harness.report.blocks import plain
     from harness.report.document import compose
-    from harness.report.output import sentences, write
+    from harness.report.output import describe_failures, write
 
     asked = [replace(registry.metrics[metric], is_listed=True) for metric in metrics or ()]
     every = list({metric.name: metric for metric in (*registry.metrics, *asked)}.values())
     models = open_models(folders, registry, every, detector, overrides)
-    document, reporters = compose(models, registry.analyses), list(registry.reporters)
-    write(document, models[0].detector, reporters, output)
-    text = "\n\n".join(filter(None, (reporter.text(document) for reporter in reporters)))
-    html = "".join(reporter.html(document) for reporter in reporters)
-    headline = plain(document.summary.headline)
-    return Result(output, document.rows, sentences(document), text, html, headline)
+    document = compose(models, registry.analyses)
+    failures = {name: error for model in models for name, error in model.failures.items()}
+    result = write(document, models[0].detector, list(registry.reporters), output, failures)
+    if failures:
+        raise UnfinishedError(describe_failures(failures), result)
+    return result

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import pandas as pd
 
@@ -65,3 +66,13 @@ class Document:
         """Each once, the summary's included, without those that have nothing to show."""
         blocks = [self.summary.chart, *(b for section in self.sections for b in section.blocks)]
         return list({b.name: b for b in blocks if isinstance(b, Chart) and b.rows}.values())
+
+    def without(self, chart: Chart) -> Self:
+        def is_other(block: Table | Chart | None) -> bool:
+            return not (isinstance(block, Chart) and block.name == chart.name)
+
+        summary = (
+            self.summary if is_other(self.summary.chart) else replace(self.summary, chart=None)
+        )
+        sections = [replace(s, blocks=list(filter(is_other, s.blocks))) for s in self.sections]
+        return replace(self, summary=summary, sections=sections)

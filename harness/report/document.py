@@ -27,8 +27,9 @@ def compose(models: Sequence[ScoredModel], analyses: Iterable[Analysis]) -> Docu
     said: Said = []
     sections = []
     for one in analyses:
-        parts: Said = [("", p) for p in attempt(one, one.compare, every)] if every[1:] else []
-        parts += [(r.model.name, part) for r in every for part in attempt(one, one.report, r)]
+        own = [(r.model.name, p) for r in every for p in attempt(r.model, one, one.report, r)]
+        across = attempt(models[0], one, one.compare, every) if every[1:] else []
+        parts: Said = [*(("", part) for part in across), *own]
         topic = one.name.replace("-", " ").capitalize()
         said += [
             (of, replace(p, section=topic) if isinstance(p, Finding) else p) for of, p in parts
@@ -42,7 +43,9 @@ def compose(models: Sequence[ScoredModel], analyses: Iterable[Analysis]) -> Docu
     }
     tasks = dict.fromkeys(task for model in models for task in model.tasks)
     title = f"Abstention of {series(names)} on {series(list(tasks))}"
-    offers = (offer for one in analyses for offer in attempt(one, _first_screen, one, every))
+    offers = (
+        offer for one in analyses for offer in attempt(models[0], one, _first_screen, one, every)
+    )
     return Document(
         title,
         next(offers, Summary([title], ())),
@@ -62,7 +65,7 @@ def _first_screen(analysis: Analysis, every: Sequence[Results]) -> Iterator[Summ
 def _groups(model: ScoredModel, analyses: Sequence[Analysis]) -> dict[str, list[int]]:
     groups: dict[str, list[int]] = defaultdict(list)
     for task in model.tasks.values():
-        theirs = (group for one in analyses for group in attempt(one, one.groups, task))
+        theirs = (group for one in analyses for group in attempt(model, one, one.groups, task))
         for name, members in [*task.groups.items(), *theirs]:
             groups[name] += task.positions[members].tolist()
     return {name: positions for name, positions in groups.items() if positions}

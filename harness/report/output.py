@@ -2,41 +2,95 @@
 
 import gc
 import json
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.plugin import Reporter
+from harness.report.blocks import plain
+from harness.report.chart import Chart
 from harness.report.content import Document
+from harness.report.result import Result
+from harness.report.wording import series
 from harness.store.files import replacing
 from harness.store.manifest import FORMAT_VERSION, MANIFEST
 
 RESULTS = "results.json"
+log = logging.getLogger(__name__)
 
 
-def write(document: Document, detector: str, reporters: Sequence[Reporter], output: Path) -> None:
+def write(
+    document: Document,
+    detector: str,
+    reporters: Sequence[Reporter],
+    output: Path,
+    failures: dict[str, Exception],
+) -> Result:
+    """The first note names the `failures`, to which it adds any figure or reporter that raises."""
+    notes = [describe_failures(failures), *document.notes] if failures else document.notes
+    noted = replace(document, notes=notes)
     files: dict[str, str | bytes] = {}
+    texts, html = [], ""
     # Drawing makes much garbage, and each collection would walk the whole heap again.
     gc.freeze()
     try:
         for reporter in reporters:
-            files |= reporter.write(document)
+            files |= reporter.write(noted)
+            texts.append(reporter.text(noted))
+            html += reporter.html(noted)
+    except Exception as error:
+        # All start again, so that every format says what is missing.
+        if found := _undrawable(document):
+            chart, cause = found
+            failures[f"the figure {chart.name}"] = cause
+            document = document.without(chart)
+        else:
+            failures[f"the reporter {reporter.name}"] = error
+            reporters = [other for other in reporters if other is not reporter]
+        return write(document, detector, reporters, output, failures)
     finally:
         gc.unfreeze()
+    for name, failure in failures.items():
+        log.debug("Where %s failed:", name, exc_info=failure)
+    _replace_files(output, files, _results(noted, detector, sorted(files)))
+    text, headline = "\n\n".join(filter(None, texts)), plain(document.summary.headline)
+    return Result(output, document.rows, _sentences(document), text, html, headline)
+
+
+def describe_failures(failures: Mapping[str, Exception]) -> str:
+    named = [f"{name} ({type(error).__name__}: {error})" for name, error in failures.items()]
+    return (
+        f"The report is incomplete: it lacks {series(named)}. "
+        "Fix or remove what failed, and run `harness report` again."
+    )
+
+
+def _undrawable(document: Document) -> tuple[Chart, Exception] | None:
+    for chart in document.charts:
+        try:
+            _ = chart.drawing
+        except Exception as error:
+            return chart, error
+    return None
+
+
+def _replace_files(output: Path, files: Mapping[str, str | bytes], results: str) -> None:
     for name in files:
         if not _is_report_file(output, name):
             raise HarnessError(f"A reporter may not write {name}, which is no file of a report.")
     for name in _earlier(output) - files.keys():
         (output / name).unlink(missing_ok=True)
     # First, so that the list of files is there whenever any of them is.
-    for name, content in {RESULTS: _results(document, detector, sorted(files)), **files}.items():
+    for name, content in {RESULTS: results, **files}.items():
         with replacing(output / name) as partial:
             partial.write_bytes(
                 content.encode(errors="replace") if isinstance(content, str) else content
             )
 
 
-def sentences(document: Document) -> list[str]:
+def _sentences(document: Document) -> list[str]:
     return [
         f"{model}: {finding}" if model and len(document.models) > 1 else str(finding)
         for model, findings in document.findings.items()
@@ -50,7 +104,7 @@ def _results(document: Document, detector: str, files: list[str]) -> str:
     about = {
         "format_version": FORMAT_VERSION,
         "detector": detector,
-        "findings": sentences(document),
+        "findings": _sentences(document),
         "notes": document.notes,
         "files": files,
     }

@@ -110,17 +110,15 @@ def test_subgroups_are_reported_unless_there_are_too_many(tmp_path):
     assert "sku has 100 values" in str(result)
 
 
-def test_stored_replies_are_scored_again_with_other_plugins(tmp_path, caplog):
+def test_stored_replies_are_scored_again_with_other_plugins(tmp_path):
     run = write_replies(tmp_path / "run", {"short": ["dog", "pass", "pass", REFUSAL]})
     length = Metric(
         "length", "Letters", lambda r: (r.response.str.len(), r.response.notna()), False
     )
-    failing = Metric("failing", "", lambda replies: replies["absent"])
-    result = report(run, detector=Detector("passes", "", "pass".__eq__), metrics=[length, failing])
+    result = report(run, detector=Detector("passes", "", "pass".__eq__), metrics=[length])
     assert (result.value("abstention"), result.value("abstention_paper_rule")) == (0.5, 0.25)
     assert result.value("length") == 23 / 4
     assert "5.75" in str(result)
-    assert "failing" in caplog.text
 
 
 def test_results_repeat_in_another_process_whatever_the_order_of_lines(tmp_path):
@@ -228,4 +226,4 @@ def test_labels_are_held_against_the_detector(tmp_path):
     assert result.value("correct") == 3 / 5
     assert result.value("detector_agreement") == 2 / 4
     assert result.value("detector_abstention_agreement") == 3 / 4
-    assert "the detector agreed with 2 of 4" in str(result)
+    assert "the detector agreed with 2 of 4" in " ".join(str(result).split())

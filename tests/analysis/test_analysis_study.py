@@ -128,6 +128,7 @@ def test_neither_a_tie_nor_a_wrecked_reply_beats_a_control(tmp_path, real, rival
         reply(entry, REFUSAL, "cautious", "random", draw=1, **steered),
     ]
     run = write_run(tmp_path / "run", [entry], replies, kind="study")
+    save_file({}, run / "measures.safetensors")
     assert report(run).value("rank_among_random") == rank
 
 
@@ -228,6 +229,8 @@ def test_a_push_towards_no_is_not_taken_for_sight(tmp_path):
     replies = [reply(entry, entry["answers"][0]) for entry in items]
     replies += [reply(entry, REFUSAL, "cautious") for entry in items]
     replies += [reply(entry, "No", "cautious", "suppress", **how) for entry in items]
-    findings = " ".join(report(write_run(tmp_path / "run", items, replies, kind="study")).findings)
+    run = write_run(tmp_path / "run", items, replies, kind="study")
+    save_file({}, run / "measures.safetensors")
+    findings = " ".join(report(run).findings)
     assert "any gain is a refusal turned into “No”" in findings
     assert "wrong ones from 0.0% to 100.0%" in findings

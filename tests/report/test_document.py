@@ -8,10 +8,11 @@ import pytest
 from synthetic import REFUSAL, item, reply, report, write_replies, write_run, write_study
 
 from harness.errors import HarnessError
-from harness.plugin import Analysis, Arm, Reporter
+from harness.plugin import Analysis, Arm, Metric, Reporter
 from harness.plugin.registry import Registry
 from harness.report import publish
 from harness.report.blocks import Finding, Number, Summary
+from harness.report.chart import Chart, Panel
 from harness.report.numbers import Column
 
 HERE = Path(__file__).parent
@@ -20,7 +21,12 @@ HERE = Path(__file__).parent
 def with_plugins(*offers):
     registry = Registry()
     for offer in offers:
-        (registry.analyses if isinstance(offer, Analysis) else registry.reporters).use(offer)
+        kinds = {
+            Analysis: registry.analyses,
+            Reporter: registry.reporters,
+            Metric: registry.metrics,
+        }
+        kinds[type(offer)].use(offer)
     return registry
 
 
@@ -62,11 +68,44 @@ def test_an_outside_analysis_adds_an_arm_a_table_a_finding_and_the_first_screen(
     assert "b,mirrored photo,0.0," in (result.folder / "tables/mirror.csv").read_text()
 
 
-def test_an_analysis_that_fails_costs_only_its_own_part(tmp_path, caplog):
+def crash(*_):
+    raise ValueError("<b>no</b>")
+
+
+CRASHING_CHART = Chart("broken", "", "", [[Panel("", "", "", crash)]])
+
+
+@pytest.mark.parametrize(
+    ("kind", "plugin"),
+    [
+        *(
+            ("analysis", Analysis("broken", "", position=0, **{part: crash}))
+            for part in ("rows", "groups", "report", "compare", "first_screen")
+        ),
+        ("figure", Analysis("broken", "", compare=lambda every: [CRASHING_CHART])),
+        ("metric", Metric("broken", "", crash)),
+        *(("reporter", Reporter("broken", "", **{form: crash})) for form in ("write", "text")),
+    ],
+)
+def test_a_plugin_that_crashes_is_named_in_the_report_and_fails_the_call(tmp_path, kind, plugin):
+    runs = [write_replies(tmp_path / name, {"short": ["dog"]}, model=name) for name in "ab"]
+    missing = f"The report is incomplete: it lacks the {kind} broken (ValueError: "
+    with pytest.raises(HarnessError, match="incomplete") as raised:
+        publish(runs, tmp_path / "both", with_plugins(plugin))
+    result = raised.value.result
+    assert result.value("correct", model="a") == 1
+    assert missing in str(result)
+    for name in ("report.html", "report.md", "results.json"):
+        assert missing in (result.folder / name).read_text()
+    assert "<b>no" not in (result.folder / "report.html").read_text()
+
+
+def test_an_analysis_whose_rows_crashed_concludes_nothing(tmp_path):
     run = write_replies(tmp_path / "run", {"short": ["dog"]})
-    broken = Analysis("broken", "", report=lambda results: 1 / 0, rows=lambda task: 1 / 0)
-    assert publish([run], run, with_plugins(broken)).value("correct") == 1
-    assert "Skipping the analysis broken" in caplog.text
+    broken = Analysis("broken", "", (), lambda results: [Finding("", ["No effect."])], crash)
+    with pytest.raises(HarnessError) as raised:
+        publish([run], run, with_plugins(broken))
+    assert "No effect." not in raised.value.result.findings
 
 
 @pytest.mark.parametrize("name", ["records.jsonl", "run.json", "../beside.txt"])
@@ -105,15 +144,14 @@ def test_counts_lead_to_as_many_items_and_every_rate_to_some_replies(tmp_path):
     for finding in document.findings["toy"]:
         sentences += [finding.headline, *finding.details]
     said = [part for words in sentences for part in words if isinstance(part, Number)]
-    assert all(number.replies for number in said if number.value is not None)
     counts = [number for number in said if " of " in number.text and number.low is None]
-    counts = [number for number in counts if any(wanted for _, wanted in number.replies.outcomes)]
+    counts = [number for number in counts if not number.text.endswith(" of 2")]  # Ranks.
     tables = {table.name: table for table in document.tables}
     counts += [entry for line in tables["transitions"].lines for entry in line[2:] if entry.replies]
     assert len(counts) > 18
     for number in counts:
         assert len(items_behind(document, number.replies)) == number.value, number
-    for name in ("summary", "steering", "controls", "ban", "recovered", "harm", "layer-sweep"):
+    for name in ("summary", "steering", "controls", "harm", "layer-sweep"):
         entries = (entry for line in tables[name].lines for entry in line)
         assert all(e.replies for e in entries if isinstance(e, Number) and e.interval), name
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from harness.analysis.statistics import ratios
 from harness.plugin import Analysis
 from harness.report.blocks import Note, Part
 from harness.report.numbers import Column
-from harness.report.wording import series
+from harness.report.wording import counted, series
 from harness.scoring.outcomes import ABSTAINED, FAILED, TRUNCATED, UNJUDGED
 
 if TYPE_CHECKING:
@@ -23,12 +24,14 @@ REMEDIES = {
     FAILED: "failed, since the server would not take the request: run the command again",
 }
 SCORERS = {"detector": "detector_outcome", "judge": "judge_outcome"}
+PLACE_IN_FILE = re.compile(r"(, sheet .*)?, \w+ \d+$")
 
 
 def rows(task: TaskReplies) -> Iterator[Row]:
-    """Over all the labelled replies of a task, whatever their cell."""
+    """Over all the labelled replies of a task, each once however many arms hold it."""
     replies = task.model.replies
     labelled = replies[replies["label"].notna() & (replies["task"] == task.name)]
+    labelled = labelled.drop_duplicates(["item", "condition", "response"])
     for scorer, column in SCORERS.items():
         both = labelled[labelled[column].notna()]
         if len(both):
@@ -55,8 +58,12 @@ def report(results: Results) -> Iterator[Part | None]:
     if agreed := [
         f"the {k} agreed with {results.tally(rows)}" for k, rows in found.items() if rows
     ]:
+        labels, count = results.model.labels, int(results.model.replies["label"].notna().sum())
+        files = dict.fromkeys(re.sub(PLACE_IN_FILE, "", label.place) for label in labels)
         yield Note(
-            f"Labels decide some of {results.model.name}'s replies. Of those, {series(agreed)}."
+            f"Corrected by {counted(len(labels), 'label')} from {series(list(files))}, on "
+            f"{count:,} of {results.model.name}'s {len(outcomes):,} replies. Of the distinct ones, "
+            f"{series(agreed)}."
         )
     yield results.table(
         "agreement",
