@@ -1,5 +1,11 @@
+import shlex
+from dataclasses import fields
+
 import pytest
 from synthetic import REFUSAL, item, reply, report, write_replies, write_run, write_study
+
+from harness.options import Options
+from harness.plugin import Scorer
 
 BASELINE = ["dog"] * 300 + ["cat"] * 100
 
@@ -50,6 +56,34 @@ def test_the_command_keeps_what_names_the_model_and_the_questions(tmp_path):
     command = f"harness study {asking} --baseline a.txt --condition b.txt --controls 3"
     text = screen(tmp_path, [REFUSAL] * 400, command=command)
     assert f"harness tune {asking} --condition a.txt,b.txt Replies" in text
+
+
+@pytest.mark.parametrize("kind", ["evaluate", "study"])
+def test_the_command_keeps_every_option_that_all_commands_take(tmp_path, kind):
+    names = [
+        f.name.replace("_", "-") for f in fields(Options) if f.name not in ("labels", "output")
+    ]
+    shared = shlex.join(word for name in names for word in (f"--{name}", f"my {name}"))
+    command = f"harness {kind} --model toy --task gqa {shared} --labels mine.csv --alpha 2"
+    text = screen(tmp_path, [REFUSAL] * 400, command=command)
+    assert f"harness tune --model toy --task gqa {shared} --condition" in text
+
+
+def test_the_command_keeps_the_detector_and_judge_that_the_report_was_given(tmp_path):
+    run = write_replies(tmp_path / "run", {"short": BASELINE, "cautious": [REFUSAL] * 400})
+    judge = Scorer(
+        "second", "", lambda cases: ["abstained" if "Not" in c.reply else "correct" for c in cases]
+    )
+    text = str(report(run, detector="rules", overrides=[judge]))
+    assert "harness tune --model toy --task gqa --detector rules --judge second --cond" in text
+
+
+@pytest.mark.parametrize("kind", ["evaluate", "score"])
+def test_failed_requests_are_asked_again_in_the_runs_own_folder(tmp_path, kind):
+    run = write_run(tmp_path / "run", [item(0)], [reply(item(0), "", failure="400")], kind=kind)
+    again = f"harness {kind} --model toy --task gqa --condition short --output {run}"
+    commands = [line.strip() for line in str(report(run)).splitlines() if "--model" in line]
+    assert commands == ([] if kind == "score" else [again])
 
 
 def test_steering_is_not_recommended_where_nothing_could_show_its_harm(tmp_path):

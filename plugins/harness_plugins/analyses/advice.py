@@ -16,11 +16,17 @@ from harness.report.wording import MARGIN, Evidence, counted, evidence
 from harness_plugins.analyses import changes
 
 if TYPE_CHECKING:
+    from harness.analysis.model import ScoredModel
     from harness.report.results import Results
     from harness.store.run import Run
 
-ASKING = ("model", "model-args", "dtype", "task", "task-args", "data", "images", "placement")
-"""The options that another command must repeat to ask the same model the same questions."""
+QUESTIONS = ("task", "task-args", "data", "hub-id", "images", "limit", "seed")
+PROMPTING = ("placement", "max-new-tokens")
+SHARED = (
+    *("model", "model-args", "dtype", "device", "engine", *QUESTIONS, *PROMPTING),
+    *("detector", "judge", "judge-args"),
+)
+"""The options that every command takes, but for --labels, which fit only one run's replies."""
 MOST_PHOTOS = 2000
 TUNE = "This looks for a way to refuse only what the photo does not show:"
 
@@ -48,17 +54,42 @@ def _command(kind: str, options: dict[str, str]) -> str:
     return shlex.join(["harness", kind, *(w for k, v in options.items() for w in (f"--{k}", v))])
 
 
-def again(run: Run, name: str, value: object) -> str:
-    """The run's own command, with one option changed."""
-    return _command(run.manifest.kind, options_of(run) | {name: str(value)})
+def _given(model: ScoredModel) -> dict[str, str]:
+    """The first run's options, with any detector or judge that the report was given."""
+    options = options_of(run := model.runs[0])
+    if model.detector != run.manifest.settings["detector"]:
+        options["detector"] = model.detector
+    if model.judge:
+        # Of a judge's arguments, its name holds only the checkpoint.
+        options["judge"], has_args, _ = model.judge.partition(" (")
+        options.pop("judge-args", None)
+        options |= {"judge-args": "JUDGE_ARGS"} if has_args else {}
+    return options
+
+
+def _again(model: ScoredModel, changed: dict[str, str]) -> str:
+    """The run's own command, with some options changed. A scored file cannot be asked again."""
+    kind = model.runs[0].manifest.kind
+    return "" if kind == "score" else _command(kind, _given(model) | changed)
+
+
+def _shared(model: ScoredModel) -> dict[str, str]:
+    """The options that ask the same model the same questions, and score them in the same way."""
+    options = {"model": "MODEL"} | {k: v for k, v in _given(model).items() if k in SHARED}
+    if "," in options["model"]:
+        options["model"] = model.runs[0].manifest.model["name"]
+    return options | {"task": options.get("task", "QUESTIONS")}
+
+
+def policy_command(model: ScoredModel) -> str:
+    """Runs a tuning's policy on new questions. It brings its own placement and token limit."""
+    options = {k: v for k, v in _shared(model).items() if k not in (*QUESTIONS, *PROMPTING)}
+    folder = str(model.runs[0].folder)
+    return _command("evaluate", options | {"task": "QUESTIONS", "policy": folder})
 
 
 def _asking(results: Results, kind: str, *more_conditions: str) -> str:
-    given = [options_of(run) for run in results.model.runs]
-    options = {"model": "MODEL"} | {name: given[0][name] for name in ASKING if name in given[0]}
-    if "," in options["model"]:
-        options["model"] = results.model.runs[0].manifest.model["name"]
-    options.setdefault("task", "QUESTIONS")
+    given, options = [options_of(run) for run in results.model.runs], _shared(results.model)
     named = (one.get(name, "") for one in given for name in ("baseline", "condition"))
     conditions = [name for names in named for name in names.split(",") if name] or ["default"]
     return _command(
@@ -70,13 +101,12 @@ def _undecided(results: Results) -> Advice | None:
     """This comes first, since any conclusion could turn on so many replies."""
     run, arms = results.model.runs[0], results.model.main_arms
     limit = 4 * (run.manifest.settings.get("max_new_tokens") or 0)
+    resumed = {"model": _shared(results.model)["model"], "output": str(run.folder)}
     remedies = {
-        "failed": Advice(
-            "Many requests failed. The same command asks them again.", run.manifest.command
-        ),
+        "failed": Advice("Many requests failed. Ask them again.", _again(results.model, resumed)),
         "cut_off": Advice(
             "Many replies were cut off before they answered or refused. Give them more tokens.",
-            again(run, "max-new-tokens", limit) if run.manifest.kind != "score" else "",
+            _again(results.model, {"max-new-tokens": str(limit)}),
         ),
         "unjudged": Advice(
             "Many replies could not be read. Have a model judge them, or give --labels.",
@@ -159,5 +189,5 @@ def _on_too_little(results: Results, rows: Sequence[Row]) -> Advice:
         f"Ask more: what it costs is not settled by {counted(count // times, 'photo')}{where}. "
         f"Try {count:,} like them."
     )
-    run, has_more = results.model.runs[0], (sample.total or 0) > sample.items
-    return Advice(text, again(run, "limit", times * sample.items) if has_more else "")
+    more = _again(results.model, {"limit": str(times * sample.items)})
+    return Advice(text, more if (sample.total or 0) > sample.items else "")
