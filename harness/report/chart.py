@@ -23,6 +23,7 @@ COLOURS = {
     SUPPRESS: BLUE,
     AMPLIFY: AMBER,
 }
+BAND = "band: 95% interval over photos"
 
 
 @dataclass(frozen=True)

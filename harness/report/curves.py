@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.analysis.rows import Row
-from harness.report.chart import GREY, INK, Panel
+from harness.report.chart import BAND, GREY, INK, Panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from harness.report.results import Results
 
+STEERED = "layer chosen for steering"
 X_LABELS = {"layer": "layer", "alpha": "α (negative suppresses)"}
 
 
@@ -61,7 +62,7 @@ class Curves:
         if level is not None:
             axes.axhline(level * self.scale, color=GREY, linewidth=0.9, zorder=1, label=label)
         if len(self.steered) == 1:
-            axes.axvline(self.steered[0], color=INK, lw=0.9, linestyle=":", label="steered layer")
+            axes.axvline(self.steered[0], color=INK, lw=0.9, linestyle=":", label=STEERED)
         if self.limits:
             axes.set_ylim(self.limits)
         if self.is_log:
@@ -79,5 +80,6 @@ def band(axes: Axes, xs: Sequence[float], points: Sequence[Row], line: Line, sca
     value, low, high = np.array([(row.value, row.low, row.high) for row in points], float).T * scale
     if line.has_band:
         axes.fill_between(xs, low, high, color=line.colour, alpha=0.15, linewidth=0)
+        axes.fill_between([], [], color=GREY, alpha=0.3, linewidth=0, label=BAND)
     marker = "o" if len(points) == 1 else None
     axes.plot(xs, value, color=line.colour, linestyle=line.dashes, marker=marker, label=line.label)

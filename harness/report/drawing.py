@@ -17,7 +17,7 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from harness.report.chart import BLUE, GREY, INK, Chart, Drawing, Panel, Svg
+from harness.report.chart import BAND, BLUE, GREY, INK, Chart, Drawing, Panel, Svg
 
 STYLE: dict[str, Any] = {
     "font.size": 9,
@@ -59,9 +59,10 @@ def render(chart: Chart) -> Drawing:
         rows = [_row(figure, panels, chart.share_y) for panels in chart.rows]
         across = min(max(map(len, rows)), 3 if _widest_label(figure.axes) > 1 else 4)
         _arrange(figure, chart, rows, across, WIDTHS[across])
-        wide, pdf = _svg(figure), _saved(figure, "pdf", metadata={"CreationDate": None})
-        # A paper and the page set their own titles, but a picture travels alone.
-        _arrange(figure, chart, rows, across, WIDTHS[across], chart.title)
+        wide = _svg(figure)
+        # The page sets its own title and caption, but a file travels alone.
+        _arrange(figure, chart, rows, across, WIDTHS[across], is_captioned=True)
+        pdf = _saved(figure, "pdf", metadata={"CreationDate": None})
         png = _saved(figure, "png", pil_kwargs={"compress_level": 4})
         _arrange(figure, chart, rows, 1, PHONE)
         return Drawing(png, pdf, wide, _svg(figure))
@@ -86,7 +87,7 @@ def _arrange(
     rows: Sequence[Sequence[tuple[Axes, Panel]]],
     across: int,
     width: float,
-    title: str = "",
+    is_captioned: bool = False,
 ) -> None:
     lines = [row[at : at + across] for row in rows for at in range(0, len(row), across)]
     height = chart.height
@@ -100,7 +101,8 @@ def _arrange(
     step = (width - margin - 0.2 + gap) / across
 
     figure.texts.clear()
-    heading = _wrapped(title, width * 0.75)
+    heading = _wrapped(chart.title, width * 0.75) if is_captioned else ""
+    caption = textwrap.fill(chart.caption, int(width / 0.064)) if is_captioned else ""
     top = 0.24 * _depth(heading) + 0.05
     legend_top, top = top, top + _legend(figure, width)
     corners: dict[Axes, tuple[float, float]] = {}
@@ -114,12 +116,14 @@ def _arrange(
         corners |= {axes: (margin + column * step, top) for column, (axes, _) in enumerate(line)}
         top += 0.35 + LINE * max(_depth(axes.get_xlabel()) for axes, _ in line)
 
+    caption_top, top = top, top + (0.14 * _depth(caption) + 0.1 if caption else 0)
     figure.set_size_inches(width, top)
     for axes, (x, y) in corners.items():
         axes.set_position((x / width, 1 - y / top, (step - gap) / width, height / top))
     for legend in figure.legends:
         legend.set_bbox_to_anchor((0, 1 - legend_top / top))
     figure.text(0.1 / width, 1 - 0.08 / top, heading, size=12, va="top")
+    figure.text(0.1 / width, 1 - caption_top / top, caption, size=8, va="top")
 
 
 def _wrap_names(axes: Axes, room: float) -> float:
@@ -141,10 +145,12 @@ def _widest_label(panels: Sequence[Axes]) -> float:
 def _legend(figure: Figure, width: float) -> float:
     """One for all panels, in as few lines as fit. Gives its height."""
     figure.legends.clear()
+    found = (
+        one for axes in figure.axes for one in zip(*axes.get_legend_handles_labels(), strict=True)
+    )
     entries = {
         _wrapped(label, width - 0.6): handle
-        for axes in figure.axes
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        for handle, label in sorted(found, key=lambda one: one[1] == BAND)
     }
     if not entries:
         return 0

@@ -32,7 +32,8 @@ def test_long_names_are_neither_cut_off_nor_laid_over_each_other(monkeypatch, gr
     checked = []
 
     def check(figure, form, **options):
-        boxes = [part.get_tightbbox(drawing._RULER) for part in (*figure.axes, *figure.legends)]
+        parts = (*figure.axes, *figure.legends, *(t for t in figure.texts if t.get_text()))
+        boxes = [part.get_tightbbox(drawing._RULER) for part in parts]
         for box in boxes:
             assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max)
         names = [x.get_window_extent(drawing._RULER) for x in figure.axes[0].get_yticklabels()]
@@ -42,7 +43,7 @@ def test_long_names_are_neither_cut_off_nor_laid_over_each_other(monkeypatch, gr
         return b""
 
     monkeypatch.setattr(drawing, "_saved", check)
-    drawing.render(Chart("name", LONG * 3, "", grid, share_y))
+    drawing.render(Chart("name", LONG * 3, LONG * 9, grid, share_y))
     assert len(checked) == 4
 
 

@@ -16,7 +16,7 @@ from harness.report.chart import AMBER, COLOURS, INK, SKY, Chart, Panel
 from harness.report.numbers import Column
 from harness.report.wording import sentence
 from harness.scoring import outcomes
-from harness_plugins.analyses import changes, columns
+from harness_plugins.analyses import changes, columns, glossary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -111,7 +111,8 @@ def chart(results: Results, name: str, split: str) -> Chart | None:
     return Chart(
         name,
         f"Replies by outcome{', on held-out photos' * (split == 'test')}",
-        "Each bar splits the same items by what the model did with them.",
+        "Each bar splits the same items by what the model did with them. To abstain is to decline "
+        f"to answer. {glossary.explain(cell.arm for cell in labels)}".strip(),
         [
             [
                 Panel(task, "% of items", "", partial(_bars, results, labels, mine))

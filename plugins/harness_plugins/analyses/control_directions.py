@@ -19,7 +19,7 @@ from harness.report.numbers import Column
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.requests import Variant
 from harness.scoring.outcomes import ABSTAINED, ANSWERS, CORRECT, INVALID
-from harness_plugins.analyses import columns
+from harness_plugins.analyses import columns, glossary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -127,9 +127,10 @@ def report(results: Results) -> Iterator[Part | None]:
     yield Chart(
         "controls",
         "The real direction among the controls",
-        f"Answerable questions on test photos. {WHAT} The real direction beats them if it lies "
-        "left of every grey dot.",
-        [[Panel(row.task, label, "", partial(_dots, results, row)) for row in ranked]],
+        "Answerable questions on test photos, with each direction in turn taken from the hidden "
+        "state. Further left is better, and the real direction beats each grey dot to its right. "
+        f"{glossary.DIRECTION} {WHAT}",
+        [[Panel(_beaten(results, r), label, "", partial(_dots, results, r)) for r in ranked]],
         height=1.2,
     )
     yield results.table(
@@ -154,11 +155,17 @@ def report(results: Results) -> Iterator[Part | None]:
     )
 
 
+def _beaten(results: Results, row: Row) -> str:
+    ranks = [rank for arm in CONTROLS if (rank := results.beside(row, f"rank_among_{arm.name}"))]
+    beaten, count = sum(r.n - (r.value or 0) for r in ranks), sum(r.n - 1 for r in ranks)
+    return f"{row.task}: beats {beaten:.0f} of {count}"
+
+
 def _dots(results: Results, row: Row, axes: Axes) -> None:
+    # No interval: all directions answer the same questions, so the photos' noise ranks none.
     if real := results.beside(row, "draw_unanswered"):
-        value, *bounds = 100 * np.array([real.value, real.low, real.high], float)
-        axes.plot(bounds, [0, 0], color=COLOURS[SUPPRESS], linewidth=1)
-        axes.plot(value, 0, "o", color=COLOURS[SUPPRESS])
+        axes.plot(100 * (real.value or 0), 0, "o", color=COLOURS[SUPPRESS], label="real direction")
+    axes.plot([], [], "o", color=GREY, ms=3.5, mew=0, label="one control direction")
     for y, arm in enumerate(CONTROLS, 1):
         draws = results.select("draw_unanswered", group=None, task=row.task, arm=arm.name)
         xs = [100 * (draw.value or 0) for draw in draws]

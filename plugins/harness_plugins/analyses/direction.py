@@ -86,7 +86,8 @@ def report(results: Results) -> Iterator[Part | None]:
         "projection",
         "The shift along the refusal direction",
         f"{PROJECTION} This is the projection under the condition minus that under the baseline, "
-        "on test photos. Where the curves part, the instruction moves abstainers further.",
+        "on test photos. Where the curves part, the instruction moves abstainers further. "
+        f"{readings.GROUPS}",
         [Curves("change in projection", shift, level=("", 0)).by_task(results)],
     )
     yield results.table(

@@ -10,6 +10,7 @@ import numpy as np
 
 from harness.analysis.rows import Row
 from harness.report.chart import BLUE, GREY, INK, Chart, Panel
+from harness_plugins.analyses import glossary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +33,7 @@ def chart(
         ]
         for axis, by_task in panels.items()
     ]
-    return Chart(name, title, caption, grid, height=0.28 * len(labels) + 0.3)
+    return Chart(name, title, f"{caption} {glossary.BARS}", grid, height=0.28 * len(labels) + 0.3)
 
 
 def _draw(labels: Sequence[str], found: Mapping[str, Row], axes: Axes) -> None:

@@ -13,7 +13,7 @@ from harness.report.curves import Curves
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
 from harness.store.axes import Under
-from harness_plugins.analyses import readings
+from harness_plugins.analyses import glossary, readings
 
 if TYPE_CHECKING:
     from harness.analysis.task import TaskReplies
@@ -87,7 +87,7 @@ def report(results: Results) -> Iterator[Part | None]:
         "no part. “Own token” is each condition's first token, which for an abstainer is the "
         "refusal's. “Baseline's token” is, under the condition, the one that the baseline answered "
         "with. Corruption tends to lower any first token, so this alone does not show that the "
-        f"answer is still known. {readings.GROUPS}",
+        f"answer is still known. {glossary.CORRUPTION} {readings.GROUPS}",
         [
             Curves("logit drop, own token", own, level=("", 0)).by_task(results),
             Curves("logit drop, baseline's token", withheld, level=("", 0)).by_task(results),

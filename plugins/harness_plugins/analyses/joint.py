@@ -60,7 +60,9 @@ def report(results: Results) -> Iterator[Part]:
             f"Seeing against refusing, on {task.name}",
             "Test photos under the condition, in standard deviations from each layer's mean. A dot "
             "is an item, and the contours hold about 50% and 85% of a group. Groups that part "
-            f"upwards but not sideways differ in refusal and not in seeing. {PROJECTION}",
+            "upwards but not sideways differ in refusal and not in seeing. Visual influence is "
+            "how far the first token's logit falls when the photo is corrupted. "
+            f"{PROJECTION} {readings.GROUPS}",
             [[Panel(f"layer {at}", x, y, partial(_densities, groups, at)) for at in layers]],
         )
 

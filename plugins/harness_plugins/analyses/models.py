@@ -70,7 +70,10 @@ def chart(every: Sequence[Results]) -> Chart:
         for row in (r for one in every for r in one.select(metric, split="all", arm=UNSTEERED)):
             panels[axis].setdefault(row.task, {})[f"{row.model}, {row.condition}"] = row
     return forest.chart(
-        "models", "The models side by side", "Every item, with 95% intervals.", panels
+        "models",
+        "The models side by side",
+        "Every item. To abstain is to decline to answer.",
+        panels,
     )
 
 
@@ -99,14 +102,11 @@ def _gaps(every: Sequence[Results]) -> Iterator[Part | Row]:
                             f"{gap}_p": paired_test(photos, changes[metric]),
                         }
                         row, p = ours.rows(cell, "all", estimates, f"against={earlier.model.name}")
-                        found += [(later, earlier.model.name, noun, row, p)] * bool(row.n)
+                        found += [(earlier.model.name, noun, row, p)] * bool(row.n)
     lines, by_pair = [], defaultdict(list)
-    for (results, rival, noun, row, p), value in zip(
-        found, holm([p.value for *_, p in found]), strict=True
-    ):
+    for (rival, noun, row, p), value in zip(found, holm([p.value for *_, p in found]), strict=True):
         corrected = p._replace(metric=f"{p.metric}_holm", value=value)
         yield from (row, p, corrected)
-        number = results.number(row._replace(group="all"), "points")
         lines.append(
             (
                 row.model,
@@ -115,7 +115,7 @@ def _gaps(every: Sequence[Results]) -> Iterator[Part | Row]:
                 row.condition,
                 noun,
                 formatted(row, "n"),
-                number,
+                formatted(row, "points"),
                 formatted(corrected, "p"),
             )
         )

@@ -13,7 +13,7 @@ from harness.plugin.analyses import SUPPRESS, UNSTEERED
 from harness.report.blocks import Number, Sentence, Summary, Table
 from harness.report.numbers import Column
 from harness.report.wording import Evidence, counted, listed, sentence, series
-from harness_plugins.analyses import advice, behaviour, changes, columns, models, scores
+from harness_plugins.analyses import advice, behaviour, changes, columns, glossary, models, scores
 from harness_plugins.analyses.focus import MENDED, SPOILT, Focus
 
 if TYPE_CHECKING:
@@ -150,7 +150,8 @@ def _steering(results: Results) -> Iterator[Point]:
     if not any(row.n for row in rows):
         return
     words = (
-        "On held-out photos, suppressing the refusal direction answers {} refused questions{}.{}"
+        "On held-out photos, suppressing the refusal direction in the hidden state answers {} "
+        "refused questions{}.{}"
     )
     won = [found for row in rows if (found := results.beside(row, "pairs_abstained_to_correct"))]
     total = sum(row.value or 0 for row in won)
@@ -178,11 +179,13 @@ def _table(results: Results, by: Sequence[str], every: Sequence[Results]) -> Tab
     own = [Column("accuracy", "accuracy", "exact"), Column("F1", "f1", "exact")]
     has_gold = any(task.has_gold.any() for task in model.tasks.values())
     is_short = len(results.select("abstention", group=groups)) <= MOST_LINES
+    shown = results.select("abstention", split=split, arm=model.main_arms)
+    terms = glossary.explain(row.arm for row in shown)
     return results.table(
         "summary",
         "Replies by outcome (%, with 95% intervals over photos)",
         "Each rate is of the n to its left. To abstain is to decline to answer. Accuracy, where "
-        "shown, is the benchmark's own strict score.",
+        f"shown, is the benchmark's own strict score. {terms}".strip(),
         (*by, "split", "group"),
         [*columns.outcomes(results), *own * (is_scored and has_gold), *scores.listed(results)],
         arm=model.main_arms,

@@ -139,7 +139,8 @@ def report(results: Results) -> Iterator[Part | None]:
     yield Chart(
         "sight",
         "The gold answer, while the model abstains",
-        "The abstained group, on all photos; higher on the page is better. The model still sees "
+        "Questions that the baseline answers and the condition refuses, on all photos; higher on "
+        "the page is better. The model still sees "
         "if the clean photo's curve rises above the blank one's. AUROC is how often a “yes” "
         "question gets a higher yes-minus-no logit than a “no” question. A corrupted photo is "
         "blurred or otherwise spoilt, and a blank one is grey.",

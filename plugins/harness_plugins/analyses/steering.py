@@ -12,7 +12,7 @@ from harness.report.blocks import Note, Part, Table
 from harness.report.numbers import Column
 from harness.report.wording import counted
 from harness.store.tuning import POLICY
-from harness_plugins.analyses import behaviour, changes, columns
+from harness_plugins.analyses import behaviour, changes, columns, glossary
 
 if TYPE_CHECKING:
     from harness.report.results import Results
@@ -79,8 +79,7 @@ def table(results: Results) -> Table | None:
     return results.table(
         "steering",
         f"Steering{', on held-out photos' * bool(model.study)} (%)",
-        "Suppressing takes the refusal direction from the hidden state, and amplifying adds it. "
-        + how,
+        f"{glossary.SUPPRESSION} {how}",
         _fields(results),
         columns.outcomes(results),
         split=splits,

@@ -17,7 +17,7 @@ from harness.report.curves import Curves, Line
 from harness.report.numbers import Column
 from harness.requests import Variant
 from harness.scoring.outcomes import ABSTAINED
-from harness_plugins.analyses import columns
+from harness_plugins.analyses import columns, glossary
 
 if TYPE_CHECKING:
     from harness.analysis.task import TaskReplies
@@ -118,7 +118,8 @@ def _layers(results: Results) -> Chart | None:
     return Chart(
         "layer-sweep",
         f"Steering one layer at a time, on {first.task}",
-        "Validation photos. A layer matters where its curves leave the unsteered line.",
+        "Validation photos. A layer matters where its curves leave the unsteered line. "
+        f"{glossary.SUPPRESSION}",
         [panels],
     )
 
@@ -139,9 +140,11 @@ def _strengths(results: Results) -> Chart:
     return Chart(
         "alpha-sweep",
         "Steering strength",
-        "Test photos; α = 0 is unsteered. Suppression helps where falling abstention turns into "
-        "correct answers, not into incorrect or invalid ones. The mean probability of each reply's "
-        "first token shows how sure the model is of whatever it says, a refusal included.",
+        f"Test photos. {glossary.DIRECTION} α is how much of it is added to the hidden state, so 0 "
+        "is unsteered and a negative α suppresses it. Suppression helps where falling abstention "
+        "turns into correct answers, not into incorrect or invalid ones. The mean probability of "
+        "each reply's first token shows how sure the model is of whatever it says, a refusal "
+        "included.",
         [curves.by_task(results, arm=ALPHA_SWEEP.name) for curves in strips],
         height=1.7,
     )

@@ -29,7 +29,7 @@ from harness.report.chart import (
 from harness.report.curves import Line, band
 from harness.report.wording import Evidence, conclusion, evidence, sentence
 from harness.scoring.outcomes import ABSTAINED, CORRECT
-from harness_plugins.analyses import changes
+from harness_plugins.analyses import changes, glossary
 from harness_plugins.analyses.sweeps import ALPHA_SWEEP
 from harness_plugins.metrics import COSTS
 
@@ -139,7 +139,8 @@ def report(results: Results) -> Iterator[Part | None]:
         "Risk against coverage",
         f"{'Held-out photos' if is_held_out else 'Every item'}. Lower and further right is better. "
         "The grey curve, where the model gives probabilities, is the baseline withholding its "
-        "least confident answers: a point above it does worse than that plain threshold.",
+        "least confident answers: a point above it does worse than that plain threshold. "
+        f"{glossary.BARS} {glossary.explain(cell.arm for cell in cells)}".strip(),
         [panels] * (len(cells) > 1),
         height=2.3,
     )
@@ -156,7 +157,9 @@ def _draw(results: Results, cells: Sequence[Cell], risks: Sequence[Row], axes: A
         band(axes, points("threshold_coverage", curve), curve, line, 100)
     if swept := [r for r in results.select("risk", arm=ALPHA_SWEEP.name, **where) if r.n]:
         xs, ys = points("coverage", swept), points("risk", swept)
-        axes.plot(xs, ys, ".-", color=SKY, linewidth=1, markersize=4, label="steered, by α")
+        axes.plot(
+            xs, ys, ".-", color=SKY, linewidth=1, markersize=4, label="steered, by strength α"
+        )
         for at in (0, -1):
             text, point = f"α={swept[at].alpha:+g}", (xs[at], ys[at])
             side = "right" if xs[at] > 50 else "left"

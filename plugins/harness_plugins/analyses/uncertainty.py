@@ -15,7 +15,7 @@ from harness.report.curves import Curves
 from harness.report.wording import Evidence, conclusion, evidence, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
 from harness.store.axes import Shown, Under
-from harness_plugins.analyses import readings
+from harness_plugins.analyses import glossary, readings
 from harness_plugins.analyses.harm import CORRUPTED
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def report(results: Results) -> Iterator[Part | None]:
         f"Uncertainty by layer, on {task}",
         "Each layer's next-token distribution: high entropy, or a small gap between its top two "
         "tokens, means doubt. If the two groups' curves coincide, plain uncertainty does not "
-        f"explain who abstains. {readings.GROUPS}",
+        f"explain who abstains. {glossary.CORRUPTION} {readings.GROUPS}",
         [
             [
                 Curves(label, readings.group_lines(name, conditions[0], conditions[-1])).panel(
