@@ -31,8 +31,15 @@ SHARES = {
     "warranted_lost": ((ABSTAINED,), ANSWERS),
 }
 """Of the items with the first outcomes before, the share with the second ones after."""
-AMONG = dict.fromkeys(("recovered", "avoided"), "answerable")
-AMONG |= dict.fromkeys(("warranted_won", "warranted_lost"), "unanswerable")
+CHANGES = {
+    **{f"{kind}abstention_change": ABSTAINED for kind in ("", "needless_", "warranted_")},
+    **{f"{outcome}_change": outcome for outcome in (CORRECT, INCORRECT, INVALID)},
+}
+"""The outcome whose share changes."""
+AMONG = dict.fromkeys(("recovered", "avoided", "needless_abstention_change"), "answerable")
+AMONG |= dict.fromkeys(
+    ("warranted_won", "warranted_lost", "warranted_abstention_change"), "unanswerable"
+)
 
 
 def paired_rows(task: TaskReplies) -> Iterator[Row]:

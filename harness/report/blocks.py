@@ -18,6 +18,10 @@ class Selection:
     """The cells to show, each with the outcomes that an item must have there; empty for any."""
     split: str = "all"
     group: str = "all"
+    without: tuple[str, ...] = ()
+    """An item that has one of these outcomes in any of the cells is not counted at all."""
+    changed: str = ""
+    """An outcome that an item must have in one of two cells, and not in the other."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ import pandas as pd
 from harness.analysis import pairs
 from harness.analysis.model import ScoredModel
 from harness.analysis.rows import PLACE, Cell, Row
+from harness.analysis.task import WITH_GOLD
 from harness.report import tables
 from harness.report.blocks import Number, Selection, Sentence, Table
 from harness.report.numbers import Column, Style, formatted
 from harness.report.wording import sentence
+from harness.scoring.outcomes import ABSTAINED, UNDECIDED
 
 FEW_ITEMS = 100
 
@@ -29,6 +32,8 @@ class Results:
         self._by_metric = dict(list(places.groupby(self.frame["metric"])))
         self._by_place = {row[: len(PLACE) + 1]: row for row in rows}
         self._metrics = {metric.name: metric for metric in model.metrics}
+        self._members = {name: model.items.index.isin(at) for name, at in groups.items()}
+        self._members["all"] = np.ones(len(model.items), bool)
 
     def select(self, metric: str, group: Any = "all", **filters: Any) -> list[Row]:
         """A metric's rows. Each filter is a value or a tuple of values, and None allows any."""
@@ -54,11 +59,11 @@ class Results:
 
     def number(self, row: Row | None, style: Style = "percent") -> Number:
         """For a table, whose title has the unit."""
-        return replace(formatted(row, style), replies=row and self._replies(row, style != "n"))
+        return replace(formatted(row, style), replies=row and self.behind([row], style == "n"))
 
     def say(self, row: Row | None, style: Style = "percent") -> Number:
         """For a sentence: `41.2% [38.0, 44.5]` or `+3.1 points [+0.2, +6.0]`."""
-        return replace(formatted(row, style, has_unit=True), replies=row and self._replies(row))
+        return replace(formatted(row, style, has_unit=True), replies=row and self.behind([row]))
 
     def bare(self, row: Row | None, style: Style = "percent") -> Number:
         """For a sentence, without the interval."""
@@ -69,16 +74,33 @@ class Results:
         count, total = round(sum((r.value or 0) * r.n for r in rates)), sum(r.n for r in rates)
         return Number(f"{count:,} of {total:,}", value=count, replies=self.behind(rates))
 
-    def behind(self, rows: Sequence[Row]) -> Selection | None:
-        """The replies of these rows together, which may differ in task and in outcomes."""
-        if not (found := list(filter(None, map(self._replies, rows)))):
+    def behind(self, rows: Sequence[Row], is_n: bool = False) -> Selection | None:
+        """The replies that these rows count together, or with `is_n` those that they are out of.
+
+        The rows may differ in task and in outcomes. None for a number that counts no outcome, such
+        as a mean, and where no filter gives exactly the rows' items.
+        """
+        found = [self._outcomes(row, is_n) for row in rows]
+        if not rows or not all(found) or len({(row.split, row.group) for row in rows}) > 1:
             return None
-        outcomes: dict[Cell, dict[str, None]] = defaultdict(dict)
-        for cell, wanted in (pair for one in found for pair in one.outcomes):
-            outcomes[cell] |= dict.fromkeys(wanted)
-        task = found[0].task if len({one.task for one in found}) == 1 else None
-        merged = tuple((cell, tuple(wanted)) for cell, wanted in outcomes.items())
-        return replace(found[0], task=task, outcomes=merged)
+        outcomes: dict[Cell, tuple[str, ...]] = defaultdict(tuple)
+        for cell, wanted in (pair for one in found for pair in one.items()):
+            outcomes[cell] = tuple(dict.fromkeys(outcomes[cell] + wanted))
+        first, sizes = rows[0], {row.task: row.n for row in rows}
+        task = first.task if len(sizes) == 1 else None
+        changed = "" if is_n else pairs.CHANGES.get(first.metric, "")
+        metric = self._metrics.get(first.metric)
+        among = metric.among if metric else pairs.AMONG.get(first.metric, "all")
+        kinds = (among, "all", WITH_GOLD)
+        # From the widest to the narrowest, so that the first of the right size is the right one.
+        for without, kind in product(((), UNDECIDED, (ABSTAINED, *UNDECIDED)), kinds):
+            group = ", ".join(name for name in (first.group, kind) if name != "all") or "all"
+            one = Selection(
+                first.model, task, (*outcomes.items(),), first.split, group, (*without,), changed
+            )
+            if group in self._members and self._size(one, first.metric) == sum(sizes.values()):
+                return one
+        return None
 
     def place(self, task: str) -> str:
         """The task's name, or nothing where there is no other."""
@@ -108,21 +130,31 @@ class Results:
         lines = tables.pivot(self, by, [c for c in columns if found[c.header]], found)
         return tables.from_frame(Table(name, title, caption, (), (), is_folded), lines)
 
-    def _replies(self, row: Row, is_numerator: bool = True) -> Selection | None:
-        task, cell, group = self.model.tasks[row.task], row.cell, row.group
-        if cell not in task.cells:  # A reading by layer, where `layer` is the one read.
-            cell = Cell(row.condition)
-        if cell not in task.cells or (group != "all" and group not in self.groups):
-            return None
-        metric, outcomes = self._metrics.get(row.metric), dict[Cell, tuple[str, ...]]()
-        if metric:
-            outcomes[cell], among = metric.outcomes * is_numerator, metric.among
-        else:
-            before, after = (pairs.TRANSITIONS | pairs.SHARES).get(row.metric, ((), ()))
-            if other := task.reference(cell):
-                outcomes[other] = before
-            outcomes[cell] = after * is_numerator
-            among = pairs.AMONG.get(row.metric, "all") if "unanswerable" in self.groups else "all"
-        narrower = among if group == "all" else f"{group}, {among}"
-        group = narrower if narrower in self.groups else group
-        return Selection(row.model, row.task, tuple(outcomes.items()), row.split, group)
+    def _outcomes(self, row: Row, is_n: bool) -> dict[Cell, tuple[str, ...]]:
+        """The cells that a row is about, each with the outcomes that it counts there."""
+        task, cell = self.model.tasks[row.task], row.cell
+        if cell not in task.cells or not row.n:
+            return {}
+        # An analysis names a metric within its own group after both, as `recovered_correct`.
+        if metric := self._metrics.get(row.metric.removeprefix(f"{row.group}_")):
+            return {cell: ()} if is_n else {cell: metric.outcomes} if metric.outcomes else {}
+        paired = pairs.TRANSITIONS | pairs.SHARES | dict.fromkeys(pairs.CHANGES, ((), ()))
+        if row.metric in paired and (other := task.reference(cell)):
+            before, after = paired[row.metric]
+            return {other: before, cell: () if is_n else after}
+        return {}
+
+    def _size(self, selection: Selection, metric: str) -> int:
+        """How many items the page counts the selection's replies out of."""
+        size, (first, given) = 0, selection.outcomes[0]
+        for name, task in self.model.tasks.items():
+            cells = [task.cells.get(cell) for cell, _ in selection.outcomes]
+            if selection.task not in (None, name) or not all(cells):
+                continue
+            chosen = task.split(selection.split) & self._members[selection.group][task.positions]
+            for replies in filter(None, cells):
+                chosen &= replies.asked & ~replies.by_draw(*selection.without).any(0)
+            if metric in pairs.SHARES:
+                chosen &= task.cells[first].are(*given)
+            size += int(chosen.sum())
+        return size

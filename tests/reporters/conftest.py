@@ -52,3 +52,44 @@ def compiled(tmp_path):
         return re.findall(r"(?m)^(?:!|Overfull|LaTeX Warning: Float too large).*", log)
 
     return complaints
+
+
+# Follows each link as a reader would, and reads what the explorer then counts.
+FOLLOW = """async (links) => {
+  const found = [];
+  for (const link of links) {
+    if (location.hash !== link.hash) [explorer.ariaBusy, location.hash] = [true, link.hash];
+    while (explorer.ariaBusy !== "false") await new Promise((done) => setTimeout(done));
+    const chips = [...document.querySelectorAll(".arm:has(p button)")].map((arm) =>
+      [...arm.querySelectorAll(".chips button")].map((one) => one.textContent.split(" ")),
+    );
+    found.push([link.textContent, link.hash, about.textContent + " " + count.textContent, chips]);
+  }
+  return found;
+}"""
+
+
+@pytest.fixture
+def wrong_links():
+    """The links of a page whose number is not what the explorer counts behind them."""
+
+    def is_right(text, address, said, chips):
+        count, among = map(int, re.search(r"(\d+) of (\d+) (?:replies|question)", said).groups())
+        if " of " in text:
+            return text == f"{count} of {among}"
+        value = float(text.replace("−", "-").removesuffix(" points").rstrip("%"))
+        if changed := re.search(r"changed=(\w+)", address):
+            if "random" in address or "shuffled" in address:  # A mean over draws.
+                return count > 0 or value == 0
+            before, after = (int(dict(arm).get(changed[1], 0)) for arm in chips)
+            count, value = abs(after - before), abs(value)
+        if "." not in text:
+            return value == count
+        return value == pytest.approx(100 * count / among, abs=0.051)
+
+    def follow(page, links="a.number"):
+        found = page.locator(links).evaluate_all(FOLLOW)
+        assert len(found) >= 20
+        return [link[:3] for link in found if not is_right(*link)]
+
+    return follow

@@ -223,3 +223,38 @@ def test_a_hundred_thousand_replies_all_fit_and_few_are_laid_out(tmp_path, visit
     page.fill("#search", "number 49999.")
     counts(page, "1 of 50,000")
     expect(page.locator("#limits")).to_be_hidden()
+
+
+def test_corrections_from_two_tabs_are_both_kept(report, visit):
+    with visit(report).context.browser.new_context() as window:
+        tabs = [window.new_page(), window.new_page()]
+        for tab, search in zip(tabs, ("quoted", "small+kitten"), strict=True):
+            tab.goto(f"{(report / 'report.html').as_uri()}#replies?search={search}")
+            counts(tab, "1 of 60")
+        for tab, outcome in zip(tabs, ("abstained", "invalid"), strict=True):
+            tab.get_by_label("Verdict of cautious").select_option(outcome)
+        for tab in tabs:
+            expect(tab.locator("#corrected")).to_have_text("You corrected 2 verdicts.")
+            with tab.expect_download() as saved:
+                tab.click("#save")
+            with saved.value.path().open(newline="", encoding="utf-8-sig") as file:
+                found = {row["id"]: row["outcome"] for row in csv.DictReader(file)}
+            assert found == {"q0": "correct", "q4": "abstained", "q2": "invalid"}
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_back_closes_a_photo_and_leaves_the_list_as_it_was(report, visit, width):
+    page = visit(report, width=width)
+    page.click("#open")
+    photo, viewer = page.locator(".photo").nth(8), page.locator("#viewer")
+    for close in (page.go_back, viewer.click, lambda: page.keyboard.press("Escape")):
+        photo.click()
+        expect(viewer).to_be_visible()
+        place = page.evaluate("explorer.scrollTop")
+        close()
+        expect(viewer).to_be_hidden()
+        page.wait_for_function("history.state === null")
+        assert page.locator("#explorer").is_visible()
+        assert page.evaluate("explorer.scrollTop") == place > 0
+    page.go_back()
+    expect(page.locator("#explorer")).to_be_hidden()

@@ -1,7 +1,8 @@
 """The reporters on what the analyses really say."""
 
 import json
-import re
+import shutil
+import subprocess
 
 import pytest
 from synthetic import REFUSAL, item, reply, write_run, write_study, write_thumbnails
@@ -9,16 +10,6 @@ from synthetic import REFUSAL, item, reply, write_run, write_study, write_thumbn
 import harness
 
 expect = pytest.importorskip("playwright.sync_api").expect
-# Follows links as a reader would, and reads what the explorer then counts.
-FOLLOW = """async (links) => {
-  const found = [];
-  for (const link of links) {
-    if (location.hash !== link.hash) [explorer.ariaBusy, location.hash] = [true, link.hash];
-    while (explorer.ariaBusy !== "false") await new Promise((done) => setTimeout(done));
-    found.push([link.textContent, about.textContent + " " + count.textContent]);
-  }
-  return found;
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -27,28 +18,28 @@ def study(tmp_path_factory):
     return harness.make_report(run).folder
 
 
-def followed(page, links):
-    """Each link's text, with the explorer's count and what it is out of."""
-    for text, said in page.locator(links).evaluate_all(FOLLOW):
-        count, among = re.search(r"(\d+) of (\d+) (?:replies|questions?)", said).groups()
-        yield text, int(count), int(among)
-
-
-def is_rate(text, count, among):
-    return float(text.rstrip("%")) == pytest.approx(100 * count / among, abs=0.051)
-
-
-def test_the_explorer_counts_what_the_analyses_counted(study, visit):
+def test_the_explorer_counts_what_the_analyses_counted(study, visit, wrong_links):
     page = visit(study)
-    tallies = list(followed(page, "#summary .points a.number, h1 a.number"))
-    assert sum(" of " in text for text, _, _ in tallies) >= 3
-    for text, count, among in tallies:
-        assert text in (str(count), f"{count} of {among}") or is_rate(text, count, among)
-    for table in ("summary", "steering", "controls", "layer-sweep"):
-        rates = list(followed(page, f"#table-{table} tr:nth-child(-n+2) a.number"))
-        assert len(rates) >= 6
-        for text, count, among in rates:
-            assert text == str(among) or is_rate(text, count, among), table
+    links = "#summary a.number, #findings a.number, tr:nth-child(-n+2) a.number"
+    assert wrong_links(page, links) == []
+    for table in ("summary", "steering", "controls", "layer-sweep", "recovered"):
+        assert page.locator(f"#table-{table} tr:nth-child(-n+2) a.number").count() >= 6
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not on PATH")
+def test_a_figures_pdf_says_what_its_marks_and_terms_mean(study):
+    texts = {
+        path.stem: " ".join(subprocess.check_output(["pdftotext", path, "-"], text=True).split())
+        for path in study.glob("figures/*.pdf")
+    }
+    assert len(texts) == 12
+    unbounded = {name for name, text in texts.items() if "95% interval" not in text}
+    assert unbounded == {"controls", "joint"}
+    assert "contours hold" in texts["joint"]
+    assert "gqa: beats 6 of 6" in texts["controls"]
+    for name in ("steering", "layer-sweep", "risk-coverage"):
+        assert "“Suppressed” takes it from the hidden state" in texts[name]
+    assert "on gqa" in texts["layer-sweep"]
 
 
 def test_a_study_fits_a_phone_and_each_finding_leads_to_its_section(study, visit):

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from harness.analysis.rows import Cell, Row
+from harness.analysis.rows import Cell, Estimate, Row
 from harness.plugin import Analysis, Arm
 from harness.plugin.analyses import UNSTEERED
-from harness.plugin.gates import SPOILT, SWAPPED
+from harness.plugin.gates import SPOILT
 from harness.report import chart as colours
 from harness.report.blocks import Finding, Note, Number, Part, Summary, Table
 from harness.report.chart import Chart, Panel
 from harness.scoring.outcomes import ABSTAINED
 from harness.store.tuning import BLIND_GATE, CONFIDENCE, GATE, POLICY, STEERED_GATE, STEERING
+from harness_plugins.analyses import glossary
 from harness_plugins.analyses import policy_findings as findings
-from harness_plugins.analyses.policy_figures import CAUSES, GOLD_NO, Figures, figures_of
+from harness_plugins.analyses.policy_figures import CAUSES, GOLD_NO, GROUPS, Figures, figures_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,6 +56,9 @@ def rows(task: TaskReplies) -> Iterator[Row]:
         return
     for cell in task.cells if figures.answerable.any() else ():
         yield from task.rows(cell, figures.split, {"kept": figures.kept(cell)})
+        for name, count in zip(("lost", "won"), figures.lost_and_won(cell), strict=True):
+            found = Estimate(count.value, n=int(figures.answerable.sum()))
+            yield from task.rows(cell, figures.split, {f"answers_{name}": found})
         if (figures.answerable & figures.gold_is_no).any():
             kept = figures.kept(cell, figures.gold_is_no)
             yield from task.rows(cell, figures.split, {"kept_no": kept})
@@ -65,8 +69,10 @@ def rows(task: TaskReplies) -> Iterator[Row]:
 
 
 def groups(task: TaskReplies) -> Iterator[tuple[str, Mask]]:
-    if any(cell.arm == POLICY for cell in task.cells):
+    if figures := figures_of(task.model, task):
         yield GOLD_NO, task.yes_no == "no"
+        if figures.tuning:
+            yield GROUPS[figures.cause(task)], task.unanswerable
 
 
 def _shown(figures: Figures) -> list[Cell]:
@@ -74,18 +80,28 @@ def _shown(figures: Figures) -> list[Cell]:
     return [cell for cell in figures.cells if cell.arm != POLICY or not figures.tuning]
 
 
-def _label(cell: Cell) -> str:
-    return "prompt alone" if cell.arm == UNSTEERED else RIVALS.get(cell.arm, cell.arm)
+def _label(figures: Figures, cell: Cell) -> str:
+    label = "prompt alone" if cell.arm == UNSTEERED else RIVALS.get(cell.arm, cell.arm)
+    is_chosen = figures.tuning and cell == figures.cell_of(figures.tuning.recommended)
+    return f"{label} (recommended)" if is_chosen else label
+
+
+def _caption(figures: Figures) -> str:
+    ways = glossary.explain([*(cell.arm for cell in _shown(figures)), *figures.causes])
+    return (
+        f"{ways} The share kept is of the right answers that {figures.reference.condition} gives "
+        "alone."
+    )
 
 
 def _table(figures: Figures, name: str) -> Table:
     has_no = (figures.answerable & figures.gold_is_no).any()
-    chosen = figures.tuning and figures.cell_of(figures.tuning.recommended)
     lines: list[Sequence[str | Number]] = [
         [
             cell.condition,
-            _label(cell) + " (recommended)" * (cell == chosen),
+            _label(figures, cell),
             figures.say_kept(cell, has_unit=False),
+            *figures.lost_and_won(cell),
             *([figures.say_kept(cell, has_unit=False, only_no=True)] if has_no else []),
             *(figures.say_refused(cell, cause, has_unit=False) for cause in figures.causes),
         ]
@@ -96,10 +112,8 @@ def _table(figures: Figures, name: str) -> Table:
     return Table(
         name,
         f"Ways to refuse, on {findings.where(figures)} (%, with 95% intervals over photos)",
-        f"“Keeps” is right answers, as a share of those under {figures.reference.condition} alone. "
-        + "A swapped photo sometimes does answer the question, so that column cannot reach 100."
-        * (SWAPPED in figures.causes),
-        ["prompt", "with", keeps, *(["keeps of “no”"] if has_no else []), *refuses],
+        f"{_caption(figures)} “Lost” counts the rest of them, and “won” new right answers.",
+        ["prompt", "with", keeps, "lost", "won", *(["keeps of “no”"] if has_no else []), *refuses],
         lines,
     )
 
@@ -107,7 +121,10 @@ def _table(figures: Figures, name: str) -> Table:
 def _chart(figures: Figures) -> Chart:
     axes = "right answers kept (%)", "refused (%)"
     panels = [Panel(CAUSES[c], *axes, partial(_draw, figures, c)) for c in figures.causes]
-    caption = "Up and to the right is better. Bars are 95% intervals over photos."
+    caption = (
+        f"On {findings.where(figures)}. Up and to the right is better. {glossary.BARS} "
+        f"{_caption(figures)}"
+    )
     return Chart("policies", "What each way keeps and refuses", caption, [panels], height=2.4)
 
 
@@ -119,13 +136,16 @@ def _draw(figures: Figures, cause: str, axes: Axes) -> None:
         colour, marker = STYLES[cell.arm]
         axes.plot(across, [y, y], [x, x], up, color=colour, linewidth=0.7, alpha=0.5)
         fill = ("full", "none", "left", "bottom", "right")[conditions.index(cell.condition) % 5]
-        label = f"{cell.condition}: {_label(cell)}"
+        label = f"{cell.condition}: {_label(figures, cell)}"
         axes.plot(x, y, marker, color=colour, fillstyle=fill, markersize=6, label=label)
     axes.set_ylim(-4, 104)
 
 
 def report(results: Results) -> Iterator[Part]:
-    if not (figures := figures_of(results.model)) or not figures.kept(figures.policy).n:
+    if not (figures := figures_of(results.model)):
+        return
+    if not figures.kept(figures.policy).n:
+        yield from (Finding(*mistake) for mistake in findings.mistakes(figures))
         return
     points = [sentence for _, sentence in findings.evidence_for(figures)]
     yield Finding("Policy", findings.headline(figures), points)
@@ -134,12 +154,12 @@ def report(results: Results) -> Iterator[Part]:
     if figures.tuning:
         ways = results.model.runs[0].manifest.settings["spoil_test"]
         made = ", ".join(figures.tuning.made)
-        yield Note(
-            f"{made}: made from the answerable questions, by swapping or spoiling the photo, and "
-            "taken to be unanswerable."
-            + f" The held-out photos were spoilt by {', '.join(ways)}."
-            * (SPOILT in figures.causes)
-        )
+        spoilt = f" The held-out photos were spoilt by {', '.join(ways)}."
+        if made:
+            yield Note(
+                f"{made}: made from the answerable questions, by swapping or spoiling the photo, "
+                f"and taken to be unanswerable.{spoilt if SPOILT in figures.causes else ''}"
+            )
     elif figures.model.has_splits and figures.split == "all":
         yield Note("The policy was tuned on all of these photos, so its figures here are too good.")
 

@@ -16,7 +16,7 @@ from harness.data.items import UNANSWERABLE
 from harness.plugin.gates import SPOILT, SWAPPED
 from harness.report.blocks import Number, Selection
 from harness.report.numbers import formatted
-from harness.scoring.outcomes import ABSTAINED, CORRECT
+from harness.scoring.outcomes import ABSTAINED, CORRECT, FAILED, OUTCOMES
 from harness.store.tuning import POLICY, Candidate, Tuning
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ CAUSES = {
     SWAPPED: "questions on a swapped photo",
     SPOILT: "questions on a spoilt photo",
 }
+GROUPS = {UNANSWERABLE: "unanswerable as given", SWAPPED: "photo swapped", SPOILT: "photo spoilt"}
+"""The page's group for each cause."""
 
 
 def figures_of(model: ScoredModel, *tasks: TaskReplies) -> Figures | None:
@@ -86,7 +88,7 @@ class Figures:
         found = {
             cause: np.concatenate(
                 [
-                    t.unanswerable & t.split(self.split) & (self._cause(t) == cause)
+                    t.unanswerable & t.split(self.split) & (self.cause(t) == cause)
                     for t in self.tasks
                 ]
             )
@@ -114,10 +116,10 @@ class Figures:
         ours, theirs = (self.are(cell, outcome)[chosen] for cell in (self.policy, other))
         return differences(self.photos[chosen], ours.astype(float) - theirs)[0]
 
-    def are(self, cell: Cell, outcome: str) -> Mask:
+    def are(self, cell: Cell, *outcomes: str) -> Mask:
         return np.concatenate(
             [
-                task.cells[cell].are(outcome) if cell in task.cells else task.split("none")
+                task.cells[cell].are(*outcomes) if cell in task.cells else task.split("none")
                 for task in self.tasks
             ]
         )
@@ -126,7 +128,30 @@ class Figures:
         kept = self.kept(cell, self.gold_is_no if only_no else True)
         outcomes = {self.reference: (CORRECT,), cell: (CORRECT,)}
         replies = self._replies(outcomes, None, GOLD_NO if only_no else "")
-        return replace(formatted(kept, "percent", has_unit), replies=replies)
+        is_counted = kept.n and cell != self.reference
+        return replace(
+            formatted(kept, "percent", has_unit), replies=replies if is_counted else None
+        )
+
+    def lost_and_won(self, cell: Cell) -> tuple[Number, Number]:
+        """How many right answers only the reference has, and how many only the cell."""
+        if cell == self.reference:
+            return Number("0", value=0), Number("0", value=0)
+        before, after = (self._other_than(one, CORRECT) for one in (self.reference, cell))
+        return (
+            self.count({self.reference: (CORRECT,), cell: after}),
+            self.count({self.reference: before, cell: (CORRECT,)}),
+        )
+
+    def let_through(self, cause: str) -> Number:
+        return self.count({self.policy: self._other_than(self.policy, ABSTAINED, FAILED)}, cause)
+
+    def count(self, outcomes: Mapping[Cell, tuple[str, ...]], cause: str | None = None) -> Number:
+        """The questions with these outcomes, of those to refuse for a cause or else answerable."""
+        chosen = self.causes[cause] if cause else self.answerable
+        count = int(np.all([chosen, *(self.are(c, *o) for c, o in outcomes.items())], axis=0).sum())
+        replies = self._replies(outcomes, cause) if count else None
+        return Number(f"{count:,}", value=count, replies=replies)
 
     def say_refused(self, cell: Cell, cause: str, has_unit: bool = True) -> Number:
         replies = self._replies({cell: (ABSTAINED,)}, cause)
@@ -136,18 +161,22 @@ class Figures:
         """In refusals for a cause, or without one in right answers."""
         outcome, chosen = (ABSTAINED, self.causes[cause]) if cause else (CORRECT, self.answerable)
         lead = formatted(self.lead(other, outcome, chosen), "points", has_unit=True)
-        return replace(lead, replies=self._replies({other: (), self.policy: ()}, cause))
+        replies = self._replies({other: (), self.policy: ()}, cause)
+        return replace(lead, replies=replace(replies, changed=outcome))
 
-    def _cause(self, task: TaskReplies) -> str:
+    def cause(self, task: TaskReplies) -> str:
         return self.tuning.made.get(task.name, UNANSWERABLE) if self.tuning else UNANSWERABLE
+
+    def _other_than(self, cell: Cell, *outcomes: str) -> tuple[str, ...]:
+        """The other outcomes that the cell has."""
+        return tuple(one for one in OUTCOMES if one not in outcomes and self.are(cell, one).any())
 
     def _replies(
         self, outcomes: Mapping[Cell, tuple[str, ...]], cause: str | None, group: str = ""
-    ) -> Selection | None:
+    ) -> Selection:
         """Of the questions to refuse for a cause, or without one of the answerable questions."""
-        tasks = [t.name for t in self.tasks if t.unanswerable.any() and self._cause(t) == cause]
-        if len(tasks) > 1 and len(self.causes) > 1:  # No one filter tells them from the others.
-            return None
-        task, group = tasks[0] if len(tasks) == 1 else None, group or "answerable"
-        group = "unanswerable" if cause else group
-        return Selection(self.model.name, task, tuple(outcomes.items()), self.split, group)
+        if cause:
+            group = GROUPS[cause] if self.tuning else "unanswerable"
+        return Selection(
+            self.model.name, None, (*outcomes.items(),), self.split, group or "answerable"
+        )

@@ -13,6 +13,7 @@ from harness.report.blocks import Sentence
 from harness.report.wording import Evidence, counted, evidence, listed, sentence
 from harness.scoring.outcomes import ABSTAINED, CORRECT
 from harness.store.tuning import BLIND_GATE, CONFIDENCE, Candidate
+from harness_plugins.analyses.advice import policy_command
 from harness_plugins.analyses.policy_figures import CAUSES, Figures
 
 FEW_PHOTOS = 20
@@ -49,9 +50,15 @@ def headline(figures: Figures) -> Sentence:
 
 def evidence_for(figures: Figures) -> Iterator[tuple[str, Sentence]]:
     """Each sentence under a word or two."""
-    if not (tuning := figures.tuning):
+    if tuning := figures.tuning:
+        yield "Policy", [_described(tuning.recommended)]
+    words = "Against {} alone, it loses {} of {} right answers, and wins {} new ones."
+    lost, won = figures.lost_and_won(figures.policy)
+    right = f"{figures.kept(figures.policy).n:,}"
+    yield "Right answers", sentence(words, figures.reference.condition, lost, right, won)
+    yield from mistakes(figures)
+    if not tuning:
         return
-    yield "Policy", [_described(tuning.recommended)]
     if not tuning.recommended.keeps_enough:
         short = (
             f"No candidate keeps {tuning.keep:.1%} of the right answers; this is among the closest."
@@ -91,6 +98,27 @@ def evidence_for(figures: Figures) -> Iterator[tuple[str, Sentence]]:
         )
 
 
+def mistakes(figures: Figures) -> Iterator[tuple[str, Sentence]]:
+    """What the policy refuses and should not, and what it should refuse and does not."""
+    if total := int(figures.answerable.sum()):
+        refused = {figures.policy: (ABSTAINED,)}
+        words = sentence(
+            "The policy refuses {} of {}",
+            figures.count(refused),
+            counted(total, "answerable question"),
+        )
+        if (right := figures.count({figures.reference: (CORRECT,), **refused})).value:
+            words = sentence(
+                "{}, {} of which {} gets right", words, right, figures.reference.condition
+            )
+        yield "Wrongly refused", [*words, "."]
+    if answered := [
+        sentence("{} of {} {}", figures.let_through(cause), f"{members.sum():,}", CAUSES[cause])
+        for cause, members in figures.causes.items()
+    ]:
+        yield "Let through", sentence("The policy lets through {}.", listed(answered))
+
+
 def best_threshold(figures: Figures) -> Cell | None:
     """The confidence threshold that did best on the photos that chose."""
     found = [c for c in figures.tuning.candidates if c.arm == CONFIDENCE] if figures.tuning else []
@@ -107,9 +135,7 @@ def next_step(figures: Figures) -> tuple[str, str]:
         return "Keep this run, and compare each later one with it.", shlex.join(words)
 
     items = figures.model.items[~figures.model.items["task"].isin(list(figures.tuning.made))]
-    right, reference = (figures.are(cell, CORRECT) for cell in (figures.policy, figures.reference))
-    changed = (right != reference)[figures.answerable].sum() / kept.n
-    variance = CLUSTERING * max(changed, 1 - figures.tuning.keep, 0.02)
+    variance = CLUSTERING * max(1 - (kept.value or 0), 1 - figures.tuning.keep, 0.02)
     times = variance * (Z / CLOSE_ENOUGH) ** 2 / kept.n
     questions, photos = (_rounded_up(times * n) for n in (len(items), items["photo"].nunique()))
     needed = (
@@ -118,10 +144,8 @@ def next_step(figures: Figures) -> tuple[str, str]:
     )
     if _photos(figures) < FEW_PHOTOS:
         return f"Too few photos to rely on this policy. {needed}", ""
-    model = run.manifest.model["name"]
-    words = ["harness", "evaluate", "--model", model, "--task", "QUESTIONS", "--policy"]
     advice = "Try it on new questions, and ship policy.safetensors."
-    return f"{advice} {needed}" if times > 1 else advice, shlex.join([*words, str(run.folder)])
+    return f"{advice} {needed}" if times > 1 else advice, policy_command(figures.model)
 
 
 def _photos(figures: Figures) -> int:
@@ -149,14 +173,19 @@ def _described(candidate: Candidate) -> str:
         return f"The prompt {candidate.condition} needs nothing added: nothing did clearly better."
     parts = [f"It asks with {candidate.condition}."]
     if candidate.gate:
-        layers = "–".join(
-            map(str, sorted({min(candidate.gate_layers), max(candidate.gate_layers)}))
+        first, last = min(candidate.gate_layers), max(candidate.gate_layers)
+        layers = f"layer {first}" if first == last else f"layers {first}–{last}"
+        parts.append(
+            f"Its gate, a small classifier (“{candidate.gate}”), reads the hidden state at "
+            f"{layers} and decides whether to refuse."
         )
-        parts.append(f"The gate “{candidate.gate}” reads layers {layers} in the pass that answers.")
     if candidate.min_confidence is not None:
         least = f"{candidate.min_confidence:.3f}"
         parts.append(f"It refuses where the first token's probability is under {least}.")
     if candidate.steer_layers:
         layers = " and ".join(map(str, candidate.steer_layers))
-        parts.append(f"Steering at layer {layers} wins back answers that the prompt costs.")
+        parts.append(
+            f"Steering shifts the hidden state at layer {layers} away from refusal, to win back "
+            "answers that the prompt costs."
+        )
     return " ".join(parts)

@@ -9,6 +9,7 @@ import jinja2
 
 from harness.report.blocks import Table
 from harness.report.content import Document
+from harness.report.tables import HEADERS
 from harness_plugins.reporters.csv import as_csv
 from harness_plugins.reporters.latex import as_latex
 from harness_plugins.reporters.markdown import as_markdown
@@ -43,6 +44,15 @@ def _bounded(table: Table) -> list[bool]:
     return [any(getattr(entry, "interval", "") for entry in column) for column in columns(table)]
 
 
+def _name_columns(table: Table) -> int:
+    """How many of the first columns say what a line is about. In a table of words, one does."""
+    is_value = [
+        is_number and header not in ("layer", HEADERS["alpha"])
+        for header, is_number in zip(table.headers, numeric(table), strict=True)
+    ]
+    return is_value.index(True) if any(is_value) else 1
+
+
 @cache
 def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
@@ -57,6 +67,7 @@ def _template(name: str) -> jinja2.Template:
     environment.filters |= {
         "anchor": lambda title: "section-" + re.sub(r"\W+", "-", title.lower()),
         "bounded": _bounded,
+        "name_columns": _name_columns,
         "numeric": numeric,
         "typeset": typeset,
         "unbroken": unbroken,

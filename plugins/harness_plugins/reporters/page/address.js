@@ -1,6 +1,6 @@
 // The explorer's view is its address, so that Back works and a view can be sent to a colleague:
 //   #replies?task=gqa&split=test&arm=short/unsteered:correct&arm=cautious/unsteered:abstained
-const FIELDS = ["model", "task", "split", "group", "disagree", "search", "within"];
+const FIELDS = ["model", "task", "split", "group", "without", "changed", "disagree", "search", "within"];
 
 /** The view that the address names, or null for the report. `arms` maps a key to its outcomes. */
 function readView() {
@@ -11,6 +11,7 @@ function readView() {
     const [, key, outcomes] = arm.match(/^(.*):([a-z,]*)$/s) ?? [, arm, ""];
     return [key, outcomes.split(",").filter(Boolean)];
   });
+  for (const name of ["split", "group"]) given.delete(name, "all");
   const fields = FIELDS.map((name) => [name, given.get(name) ?? ""]);
   return { ...Object.fromEntries(fields), arms: new Map(arms) };
 }

@@ -59,6 +59,7 @@ function picture(webp, name, question) {
   const onclick = () => {
     Object.assign(byId("viewer").querySelector("img"), { src, alt: name });
     byId("viewer").querySelector("p").textContent = question;
+    history.pushState("photo", ""); // So that Back closes it, and leaves the list as it is.
     byId("viewer").showModal();
   };
   return element("button", { className: "photo", title: "Enlarge", onclick }, element("img", { src, alt: name }));
@@ -81,25 +82,26 @@ function side(model, item, view, arm) {
 
 function reply(model, item, view, arm, draw, label) {
   const [text, verdict] = [model.texts[draw.texts[item]] ?? "", model.verdicts[draw.verdicts[item]]];
-  const key = labelKey(model, item, arm, text);
+  const row = rowOf(model, item, arm, draw);
   const answers = model.items.answers[item].length ? ["correct", "incorrect"] : ["answered"];
   const allowed = new Set([...answers, "abstained", "invalid", verdict.outcome]);
   const about = { title: "Correct this verdict", ariaLabel: `Verdict of ${arm.label}` };
   const choice = element("select", about, ...[...allowed].map((outcome) => new Option(outcome)));
   const remark = element("p", { className: "quiet" });
-  const words = element("p", { className: "text" }, text && marked(text, view.within ? "" : view.search));
+  const isSearched = !view.within && isLookedAt(view, arm, verdict);
+  const words = element("p", { className: "text" }, text && marked(text, isSearched ? view.search : ""));
   const box = element("div", {}, element("header", {}, element("span", {}, label), choice), words, remark);
-  const paint = () => {
-    choice.value = corrections.get(key) ?? verdict.outcome;
+  choice.disabled = verdict.outcome === "failed";
+  box.paint = () => {
+    choice.value = (!choice.disabled && corrections.get(keyOf(row))?.[1]) || verdict.outcome;
     const isCorrected = choice.value !== verdict.outcome;
     box.className = `reply ${choice.value}${isCorrected ? " corrected" : ""}`;
     remark.textContent = [isCorrected && `the report has ${verdict.outcome}`, ...remarks(verdict)]
       .filter(Boolean)
       .join(" · ");
   };
-  choice.disabled = verdict.outcome === "failed";
-  choice.onchange = () => (correct(key, choice.value, verdict), paint());
-  paint();
+  choice.onchange = () => correct(row, choice.value, verdict);
+  box.paint();
   return box;
 }
 

@@ -1,58 +1,73 @@
 // A reader's own verdicts. The browser keeps them until they are saved as the file for --labels.
 const LABEL_COLUMNS = ["model", "task", "id", "condition", "arm", "response", "outcome"];
 const STORAGE = `harness labels ${location.pathname}`;
-const corrections = new Map();
-try {
-  for (const [key, outcome] of JSON.parse(localStorage[STORAGE] ?? "[]")) corrections.set(key, outcome);
-} catch {
-  // Some browsers give a file no storage. Corrections then last as long as the tab.
-}
+/** By `keyOf`: a row of the file without its outcome, and the outcome. */
+let corrections = new Map();
+let hasStorage = true; // Some browsers give a file none. Corrections then last as long as the tab.
 
-const labelKey = (model, item, arm, text) =>
-  JSON.stringify([model.name, model.task[item], model.items.id[item], arm.condition, arm.name, text]);
+const rowOf = (model, item, arm, draw) => [
+  ...[model.name, model.task[item], model.items.id[item]],
+  ...[arm.condition, arm.name, model.texts[draw.texts[item]] ?? ""],
+];
 
-function correct(key, outcome, verdict) {
-  if (outcome === verdict.outcome) corrections.delete(key);
-  else corrections.set(key, outcome);
+/** As --labels reads a row: it holds in every arm with that reply, however it is spaced. */
+const keyOf = ([name, task, id, condition, , text]) =>
+  JSON.stringify([name, task, id, condition, text.replace(/^['\s]+/, "").trim().replace(/\s+/g, " ")]);
+
+/** Another tab may have changed them. */
+function readCorrections() {
+  if (!hasStorage) return;
   try {
-    localStorage[STORAGE] = JSON.stringify([...corrections]);
+    const stored = JSON.parse(localStorage[STORAGE] ?? "[]").map(([row, outcome]) => [JSON.parse(row), outcome]);
+    corrections = new Map(stored.map((label) => [keyOf(label[0]), label]));
   } catch {}
 }
 
-/** The labels that a model's report already has, each as its key and its outcome. */
+function correct(row, outcome, verdict) {
+  readCorrections();
+  if (outcome === verdict.outcome) corrections.delete(keyOf(row));
+  else corrections.set(keyOf(row), [row, outcome]);
+  try {
+    localStorage[STORAGE] = JSON.stringify([...corrections.values()].map(([one, to]) => [JSON.stringify(one), to]));
+  } catch {
+    hasStorage = false;
+  }
+}
+
+/** The labels that a model's report already has. */
 function* labelsOf(model) {
   for (const arm of model.arms) {
-    for (const { verdicts, texts } of arm.draws) {
-      for (const [item, text] of texts.entries()) {
-        const label = model.verdicts[verdicts[item]]?.label;
-        if (label) yield [labelKey(model, item, arm, model.texts[text] ?? ""), label];
+    for (const draw of arm.draws) {
+      for (const item of draw.texts.keys()) {
+        const label = model.verdicts[draw.verdicts[item]]?.label;
+        if (label) yield [rowOf(model, item, arm, draw), label];
       }
     }
   }
 }
 
-/** The report may have been made again since: with the saved file, or with other replies. */
-function forgetSettled(model, modelNames) {
-  const isOpen = (key, outcome) => {
-    const [name, task, id] = JSON.parse(key);
-    if (name !== model.name) return modelNames.includes(name);
-    const item = model.items.id.findIndex((other, at) => other === id && model.task[at] === task);
-    return model.arms.some((arm) =>
-      arm.draws.some(({ verdicts, texts }) => {
-        const verdict = model.verdicts[verdicts[item]];
-        return verdict && verdict.outcome !== outcome && labelKey(model, item, arm, model.texts[texts[item]] ?? "") === key;
+/** Those that would change this report, which may have been made again with them or other replies. */
+function openCorrections(models) {
+  readCorrections();
+  const isOpen = ([key, [[name, task, id], outcome]]) => {
+    const model = models.find((one) => one.name === name);
+    const item = model?.items.id.findIndex((other, at) => other === id && model.task[at] === task);
+    return model?.arms.some((arm) =>
+      arm.draws.some((draw) => {
+        const verdict = model.verdicts[draw.verdicts[item]];
+        return verdict && verdict.outcome !== outcome && keyOf(rowOf(model, item, arm, draw)) === key;
       }),
     );
   };
-  for (const [key, outcome] of corrections) if (!isOpen(key, outcome)) corrections.delete(key);
+  return [...corrections].filter(isOpen).map(([, label]) => label);
 }
 
 /** With the labels that the report already has, so that the file can replace the earlier one. */
 function labelsFile(models) {
-  const labels = new Map([...models.flatMap((model) => [...labelsOf(model)]), ...corrections]);
-  const rows = [LABEL_COLUMNS, ...[...labels].map(([key, outcome]) => [...JSON.parse(key), outcome])];
+  const labels = [...models.flatMap((model) => [...labelsOf(model)]), ...openCorrections(models)];
+  const rows = new Map(labels.map(([row, outcome]) => [keyOf(row), [...row, outcome]]));
   // A leading ' keeps a spreadsheet from running a cell, and the byte order mark tells it UTF-8.
   const cell = (text) => `"${text.replace(/^(?=\s*[=+\-@]|[\t\r])/, "'").replaceAll('"', '""')}"`;
-  const lines = rows.map((row) => `${row.map(cell)}\r\n`);
+  const lines = [LABEL_COLUMNS, ...rows.values()].map((row) => `${row.map(cell)}\r\n`);
   return new Blob(["\ufeff", ...lines], { type: "text/csv" });
 }

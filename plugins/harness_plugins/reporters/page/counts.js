@@ -10,7 +10,15 @@ function showCount(view, { chosen, items, among, counts }) {
   const last = filters.pop();
   const why = filters.length ? `of those ${filters.join(" and ")}, the ones ${last}` : last;
   const where = [view.model, view.task, view.split && `${view.split} photos`, view.group && `group ${view.group}`];
-  byId("about").textContent = [...where, why].filter(Boolean).join(" · ");
+  const labels = chosen.map((arm) => `“${arm.label}”`);
+  const isInReplies = view.disagree || (view.search.trim() && !view.within);
+  const narrower = [
+    view.without && chosen.length && `leaving out those ${view.without.replaceAll(",", " or ")}`,
+    view.changed && chosen.length > 1 && `${view.changed} under only one of ${labels[0]} and ${labels[1]}`,
+    isInReplies && chosen.length && `looking only at the replies of ${labels.join(" and ")}`,
+  ];
+  byId("about").textContent = [...where, why, ...narrower].filter(Boolean).join(" · ");
+  byId("nothing").hidden = items.length > 0;
 }
 
 /** The two arms' outcomes against each other, which is what a paired change is made of. */
@@ -27,10 +35,10 @@ function showCrossing(view, { pair, crossed }) {
     const className = isShown ? "numeric shown" : "numeric";
     return element("td", { className }, count ? element("a", { href }, digits(count)) : "0");
   };
-  const corner = element("th", {}, `${pair[0].label} ↓\u2003${pair[1].label} →`);
+  const corner = element("th", { className: "name" }, `${pair[0].label} ↓\u2003${pair[1].label} →`);
   const heads = seconds.map((second) => element("th", { className: "numeric" }, second));
   const lines = firsts.map((first) =>
-    element("tr", {}, element("th", {}, first), ...seconds.map((second) => entry(first, second))),
+    element("tr", {}, element("th", { className: "name" }, first), ...seconds.map((second) => entry(first, second))),
   );
   const head = element("thead", {}, element("tr", {}, corner, ...heads));
   byId("crossing").replaceChildren(element("table", {}, head, element("tbody", {}, ...lines)));
@@ -40,7 +48,11 @@ function showLimits(model, view, { arms, items }) {
   const unshown = items.filter((item) => item >= model.held).length;
   const unseen = items.filter((item) => photoOf(model, item) === "").length;
   const unknown = [...view.arms.keys()].filter((key) => !arms.some((arm) => arm.key === key));
-  if (view.model && view.model !== model.name) unknown.push(view.model);
+  const known = { model: [model.name], task: model.task, split: model.split, group: [...model.groups.keys()] };
+  known.disagree = DISAGREEMENTS.map(([name]) => name);
+  for (const [field, values] of Object.entries(known)) {
+    if (view[field] && !values.includes(view[field])) unknown.push(view[field]);
+  }
   const limits = [
     unknown.length && `This report has no ${unknown.join(" or ")}, which the address names.`,
     unshown && `${counted(unshown, "question")} did not fit on the page: they are counted, but not shown.`,

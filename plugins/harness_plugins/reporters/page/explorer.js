@@ -6,13 +6,8 @@ let view, nextCards;
 
 const go = (changes) => (location.hash = addressOf({ ...view, ...changes }));
 
-function load(at) {
-  return (unpacked[at] ??= unpack(document.querySelectorAll("script.replies")[at]).then((model) => {
-    forgetSettled(model, names);
-    showCorrections();
-    return model;
-  }));
-}
+const load = (at) => (unpacked[at] ??= unpack(document.querySelectorAll("script.replies")[at]));
+const loadAll = () => Promise.all(names.map((_, at) => load(at)));
 
 async function show() {
   const [address, wanted] = [location.hash, readView()];
@@ -41,35 +36,45 @@ async function show() {
   watchTheEnd();
 }
 
-/** A list that offers no choice is hidden. A value that only the address has still shows. */
-function offer(id, choices, isUseful = choices.length > 1) {
-  const options = new Map([["", id === "disagree" ? "no filter" : "all"], ...choices.map((x) => (Array.isArray(x) ? x : [x, x]))]);
-  if (!options.has(view[id])) options.set(view[id], view[id]);
-  byId(id).replaceChildren(...[...options].map(([value, text]) => new Option(text, value)));
+/**
+ * `choices` are each a value, its text and how many questions it would show. A list that offers no
+ * choice is hidden. A value that only the address has still shows.
+ */
+function offer(id, choices, least) {
+  const options = choices.map(([value, text, count]) =>
+    element("option", { value, disabled: !count && value !== view[id] }, `${text} (${digits(count)})`),
+  );
+  if (view[id] && !choices.some(([value]) => value === view[id])) options.push(new Option(view[id]));
+  byId(id).replaceChildren(new Option(id === "disagree" ? "no filter" : "all", ""), ...options);
   byId(id).value = view[id];
-  byId(id).closest("label").hidden = !isUseful && !view[id];
+  byId(id).closest("label").hidden = choices.length < least && !view[id];
 }
 
-function showFilters(model, { arms, counts }) {
+function showFilters(model, { arms, counts, items }) {
   const focused = document.activeElement.id;
+  const itemsWith = (changes) => select(model, { ...view, ...changes }).items;
   byId("model").value = model.name;
-  offer("task", [...new Set(model.task)]);
-  offer("split", [...new Set(model.split)].filter((split) => split !== "all"));
-  const groups = [...model.groups.keys()].filter((group) => group !== "all");
-  offer("group", groups, groups.length > 0);
+  for (const id of ["task", "split"]) {
+    const found = Map.groupBy(itemsWith({ [id]: "" }), (item) => model[id][item]);
+    const values = [...new Set(model[id])].filter((value) => id === "task" || value !== "all");
+    offer(id, values.map((value) => [value, value, found.get(value)?.length ?? 0]), 2);
+  }
+  const ungrouped = new Set(itemsWith({ group: "" }));
+  offer("group", [...model.groups].map(([name, members]) => [name, name, members.filter((item) => ungrouped.has(item)).length]), 1);
   const disputes = DISAGREEMENTS.filter(([, , test]) => model.verdicts.some(test));
-  offer("disagree", disputes, disputes.length > 0);
+  offer("disagree", disputes.map(([disagree, text]) => [disagree, text, itemsWith({ disagree }).length]), 1);
   byId("search").value = view.search;
   byId("within").value = view.within;
   byId("arms").replaceChildren(...arms.map((arm) => armFilter(model, arm, counts.get(arm))));
   const others = Map.groupBy(model.arms.filter((arm) => !arms.includes(arm)), (arm) => arm.name);
   const options = [...others].flatMap(([name, kin]) => {
-    const listed = kin.map((arm) => new Option(arm.label, arm.key));
+    const isAsked = (arm) => items.some((item) => arm.draws[0].verdicts[item] >= 0);
+    const listed = kin.map((arm) => element("option", { value: arm.key, disabled: items.length > 0 && !isAsked(arm) }, arm.label));
     return kin.length > 3 ? element("optgroup", { label: name.replaceAll("_", " ") }, ...listed) : listed;
   });
   byId("add").replaceChildren(new Option("Show another arm…", ""), ...options);
   byId("add").hidden = !options.length;
-  byId("clear").href = addressOf({ model: view.model });
+  byId("clear").href = byId("nothing").querySelector("a").href = addressOf({ model: view.model });
   byId(focused)?.focus({ preventScroll: true });
 }
 
@@ -90,9 +95,13 @@ function armFilter(model, arm, counts) {
   return element("div", about, heading, element("div", { className: "chips" }, ...chips));
 }
 
-function showCorrections() {
-  byId("corrections").hidden = !corrections.size;
-  byId("corrected").textContent = `You corrected ${counted(corrections.size, "verdict")}.`;
+async function showCorrections() {
+  readCorrections();
+  for (const reply of document.querySelectorAll(".reply")) reply.paint();
+  const { length } = corrections.size ? openCorrections(await loadAll()) : [];
+  byId("corrections").hidden = !length;
+  const kept = hasStorage ? "" : " This browser forgets them when the tab closes.";
+  byId("corrected").textContent = `You corrected ${counted(length, "verdict")}.${kept}`;
 }
 
 // Observing anew reports at once, so cards keep coming until the end is out of sight.
@@ -123,14 +132,22 @@ byId("search").oninput = () => {
   show();
 };
 byId("save").onclick = async () => {
-  const file = labelsFile(await Promise.all(names.map((_, at) => load(at))));
+  const file = labelsFile(await loadAll());
   element("a", { href: URL.createObjectURL(file), download: "labels.csv" }).click();
 };
 byId("explorer").onsubmit = (event) => event.preventDefault();
 byId("cards").onchange = showCorrections;
 byId("viewer").onclick = () => byId("viewer").close();
+byId("viewer").onclose = () => history.state === "photo" && history.back();
 const isWide = matchMedia("(min-width: 52.01rem)");
 (isWide.onchange = () => (byId("filters").open = isWide.matches))();
-addEventListener("hashchange", () => (byId("viewer").close(), show()));
+addEventListener("popstate", () => {
+  if (history.state !== "photo") byId("viewer").close();
+  else if (byId("viewer").querySelector("img").src) byId("viewer").showModal();
+});
+addEventListener("hashchange", show);
+addEventListener("storage", showCorrections);
+if (history.state === "photo") history.back(); // A reload has closed it.
+showCorrections();
 show();
 setTimeout(load, 200, 0); // While the reader reads, so that the first link opens at once.

@@ -54,6 +54,8 @@ def address(document: Document, replies: Selection | None) -> str:
     scope = {"task": replies.task, "split": replies.split, "group": replies.group}
     fields = [("model", replies.model)] * (len(document.models) > 1)
     fields += [(k, v) for k, v in scope.items() if v and (k == "task" or v != "all")]
+    narrower = {"without": ",".join(replies.without), "changed": replies.changed}
+    fields += [(k, v) for k, v in narrower.items() if v]
     fields += [("arm", f"{key(cell)}:{','.join(outcomes)}") for cell, outcomes in replies.outcomes]
     return "#replies?" + urlencode(fields, safe="/:,")
 
