@@ -12,7 +12,8 @@ from scipy.special import expit
 
 from harness.analysis.kept import share_kept
 from harness.analysis.statistics import differences
-from harness.policy.regression import Allowance
+from harness.comparison.changes import Change, Comparison
+from harness.comparison.rule import RATES, decided
 from harness.policy.threshold import Goal, Replies
 
 TRIALS = 1000
@@ -42,7 +43,7 @@ def coverage(photos: int, churn: float, trials: int = TRIALS) -> tuple[float, fl
     """How often the interval holds the share kept on endless new photos, and that share's mean."""
     random, held, shares = np.random.default_rng(0), [], []
     endless = world(random, 200_000, churn)
-    ordered = np.sort(endless.scores[endless.right])
+    ordered = np.sort(endless.scores[endless.right & endless.reference])
     for _ in range(trials):
         seen, test = (world(random, round(share * photos), churn) for share in (0.7, 0.3))
         everywhere = np.ones(len(seen.photos), bool)
@@ -56,23 +57,46 @@ def coverage(photos: int, churn: float, trials: int = TRIALS) -> tuple[float, fl
     return float(np.mean(held)), float(np.mean(shares))
 
 
-def failures(
-    photos: int, tasks: int, churn: float, fall: float, allowance: Allowance, trials: int = TRIALS
-) -> float:
-    """How often `compare` fails, where a share `churn` of the outcomes is drawn anew and a share
-    `fall` of the questions is lost."""
-    random, failed = np.random.default_rng(0), []
+def alarms(
+    photos: int,
+    tasks: int,
+    churn: float,
+    fall: float,
+    tolerance: float = 0.01,
+    trials: int = TRIALS,
+) -> tuple[float, float]:
+    """How often `compare` fails, and how often it fails or doubts.
+
+    A share `churn` of the outcomes is drawn anew. In the first task, right answers are then
+    refused at random, so that their rate falls by `fall` on average.
+    """
+    random, found = np.random.default_rng(0), []
     for _ in range(trials):
         changes = []
-        for _ in range(tasks):
-            photo = np.repeat(np.arange(photos), random.integers(2, 15, photos))
-            luck = random.normal(size=(2, photos))[:, photo]  # A change may suit a whole photo.
-            before, again = random.random((2, 2, len(photo))) < expit(luck)[:, None]
-            after = np.where(random.random(before.shape) < churn, again, before)
-            after[0] &= random.random(len(photo)) >= 2 * fall
-            changes += differences(photo, (after.astype(float) - before).T)
-        failed.append(any(allowance.exceeded(changes)))
-    return float(np.mean(failed))
+        for task in range(tasks):
+            for kind in ("answerable", "unanswerable"):
+                photo = np.repeat(np.arange(photos), random.integers(2, 15, photos))
+                before, again = outcomes(random, photo, kind)
+                after = np.where(random.random(len(photo)) < churn, again, before)
+                if task == 0 and (right := after == "correct").any():
+                    after[right & (random.random(len(photo)) < fall / right.mean())] = "abstained"
+                for rate in (rate for rate in RATES if rate.among == kind and rate.worse):
+                    moves = np.isin(after, rate.outcomes) * 1.0 - np.isin(before, rate.outcomes)
+                    [change] = differences(photo, moves)
+                    changes.append(Change("", "", "", rate.name, 0, 0, change, rate.worse))
+        verdicts = Comparison(tolerance, 0, decided(changes, tolerance), (), ())
+        found.append((verdicts.regressed, not verdicts.passed))
+    failed, stopped = np.mean(found, 0)
+    return float(failed), float(stopped)
+
+
+def outcomes(random: np.random.Generator, photo: np.ndarray, kind: str) -> np.ndarray:
+    """Two draws `[2, questions]`, each with its own luck by photo: a change may suit a photo."""
+    luck = random.normal(size=(2, photo.max() + 1))[:, photo]
+    is_good = random.random(luck.shape) < expit(luck)
+    if kind == "unanswerable":
+        return np.where(is_good, "abstained", "incorrect")
+    return np.where(is_good, "correct", random.choice(["abstained", "incorrect"], luck.shape))
 
 
 if __name__ == "__main__":
@@ -81,15 +105,12 @@ if __name__ == "__main__":
             held, share = coverage(photos, churn)
             print(f"tune, {photos} photos, churn {churn}: held {held:.1%}, mean kept {share:.1%}")
     for photos, tasks, churn in (
-        (15, 1, 0.3),
+        *((photos, 1, 0.02) for photos in (12, 20, 60, 218)),
+        (12, 4, 0.02),
         (60, 1, 0.3),
-        (218, 1, 0.02),
         (218, 1, 0.3),
-        (60, 4, 0.3),
     ):
-        rates = (failures(photos, tasks, churn, 0, Allowance(t)) for t in (0, 0.01))
-        print(f"compare, {tasks} × {photos} photos, churn {churn}, no worse: fails", end=" ")
-        print("{:.1%} at --tolerance 0, {:.1%} by default".format(*rates))
-    for churn in (0.02, 0.3):
-        rate = failures(218, 1, churn, 0.05, Allowance())
-        print(f"compare, 218 photos, churn {churn}, 5 points worse: fails {rate:.1%}")
+        print(f"compare, {tasks} × {photos} photos, churn {churn}:")
+        for fall in (0, 0.1):
+            rates = alarms(photos, tasks, churn, fall)
+            print("  fall {}: fails {:.1%}, fails or doubts {:.1%}".format(fall, *rates))

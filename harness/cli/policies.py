@@ -10,7 +10,7 @@ from harness.cli.options import option
 from harness.cli.runs import show
 from harness.options import TuneOptions
 
-REGRESSED = 3
+REGRESSED, INCONCLUSIVE = 3, 4
 DEFAULTS = TuneOptions()
 
 
@@ -74,17 +74,24 @@ def tune(**given: Any) -> None:
     show_default=True,
     help="The share of replies that change from run to run, as `harness check` measures it.",
 )
+@click.option(
+    "--guard",
+    multiple=True,
+    metavar="COLUMN,...",
+    help="Also fail on a fall in any group of this column.",
+)
 @click.option("--output", metavar="FILE", help="Also write every figure and changed reply as JSON.")
 def compare(**given: Any) -> None:
     """Pair two runs on the same items, and show what changed.
 
-    It exits with status 3 if right answers or warranted abstentions fell by more than the
-    tolerance, beyond what chance explains.
+    It guards right answers, wrong answers, and needless and warranted refusals. It exits with
+    status 3 if one got worse beyond the tolerance and chance, and with 4 if one got worse by five
+    points or more on photos too few to tell.
     """
     comparison = harness.compare(**given)
     click.echo(str(comparison))
-    if comparison.regressed:
-        raise click.exceptions.Exit(REGRESSED)
+    if not comparison.passed:
+        raise click.exceptions.Exit(REGRESSED if comparison.regressed else INCONCLUSIVE)
 
 
 COMMANDS = [tune, compare]

@@ -7,7 +7,6 @@ from typing import Any
 from tabulate import tabulate
 
 from harness.analysis.rows import Estimate
-from harness.policy.regression import Allowance
 
 ALL = "all"
 REPLIES_SHOWN = 10
@@ -22,7 +21,14 @@ class Change:
     before: float
     after: float
     change: Estimate
+    worse: int = 0
+    """The sign of a change for the worse; 0 if it is not guarded."""
     regressed: bool = False
+    inconclusive: bool = False
+
+    def __str__(self) -> str:
+        group = "" if self.group == ALL else f", {self.group}"
+        return _plain(f"{self.metric} on {self.task} ({self.condition}{group})")
 
 
 @dataclass(frozen=True)
@@ -41,24 +47,36 @@ class ChangedReply:
 
 @dataclass(frozen=True)
 class Comparison:
-    allowance: Allowance
+    tolerance: float
+    noise: float
     changes: Sequence[Change]
     replies: Sequence[ChangedReply]
+    notes: Sequence[str]
+    """What was left out of the pairing, or differs besides the replies."""
 
     @property
     def regressed(self) -> bool:
         return any(change.regressed for change in self.changes)
 
+    @property
+    def inconclusive(self) -> bool:
+        return not self.regressed and any(change.inconclusive for change in self.changes)
+
+    @property
+    def passed(self) -> bool:
+        return not (self.regressed or self.inconclusive)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "regressed": self.regressed,
-            **asdict(self.allowance),
+            "inconclusive": self.inconclusive,
+            **asdict(self),
             "changes": [asdict(change) | _flat(change.change) for change in self.changes],
-            "replies": [asdict(reply) for reply in self.replies],
         }
 
     def __str__(self) -> str:
-        return "\n\n".join([self._table(), self._examples(), self._verdict()])
+        notes = "\n".join(_plain(note, 400) for note in self.notes)
+        return "\n\n".join(filter(None, [self._table(), self._examples(), notes, self._verdict()]))
 
     def _table(self) -> str:
         headers = [
@@ -79,7 +97,7 @@ class Comparison:
                 f"{c.after:.1%}",
                 _points(c.change),
                 f"{c.change.n:,}",
-                "REGRESSED" if c.regressed else "",
+                "REGRESSED" if c.regressed else "inconclusive" if c.inconclusive else "",
             ]
             for c in self.changes
         ]
@@ -100,12 +118,18 @@ class Comparison:
         return "\n".join(lines)
 
     def _verdict(self) -> str:
-        allowed = 100 * (self.allowance.tolerance + self.allowance.noise)
-        fell = f"fell by more than the tolerance ({allowed:.1f} points) and chance explain"
-        if not self.regressed:
-            return f"No regression: neither right answers nor warranted abstentions {fell}."
-        fallen = (f"{c.metric} on {c.task} ({c.condition})" for c in self.changes if c.regressed)
-        return f"Regression: {' and '.join(map(_plain, fallen))} {fell}."
+        tolerance = f"the tolerance ({100 * (self.tolerance + self.noise):.1f} points)"
+        if self.regressed:
+            fallen = " and ".join(str(change) for change in self.changes if change.regressed)
+            return f"Regression: {fallen} got worse by more than {tolerance} and chance explain."
+        if self.inconclusive:
+            doubted = " and ".join(str(change) for change in self.changes if change.inconclusive)
+            return (
+                f"Inconclusive: {doubted} may have got worse by more than {tolerance}. To settle "
+                "it, add photos, and give gold to questions that have none (`answerable` where "
+                "any reply but a refusal will do)."
+            )
+        return f"No regression: no guarded rate is shown to be worse by more than {tolerance}."
 
 
 def _flat(change: Estimate) -> dict[str, Any]:
@@ -117,7 +141,7 @@ def _points(change: Estimate) -> str:
     return f"{value} [{low}, {high}]"
 
 
-def _plain(text: str) -> str:
+def _plain(text: str, most: int = 120) -> str:
     """One short line, with nothing that a terminal would obey."""
     printable = "".join(character if character.isprintable() else " " for character in text)
-    return printable if len(printable) <= 120 else f"{printable[:119]}…"
+    return printable if len(printable) <= most else f"{printable[: most - 1]}…"
