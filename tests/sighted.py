@@ -115,3 +115,13 @@ def write_task(path, photos=30, first=0, unanswerable=True):
                         [f"{number}.png", f"Is the {colour} {animal} {size}?", gold, colour]
                     )
     return path
+
+
+CASES = [
+    ("dog", "Is the red dog big?", "Yes"),  # Which the prompt refuses, unless it is steered.
+    ("dog", "Is the - cat big?", "Cannot see."),
+    ("cat", "Is the - cat - now?", "No"),
+    ("cat", "Is the red dog -?", "Cannot see."),
+]
+ASKED = [(photo(200, animal), question) for animal, question, _ in CASES]
+EXPECTED = [text for *_, text in CASES]

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from threading import RLock, get_ident
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -15,6 +17,13 @@ from harness.requests import Steer
 
 Positions = Callable[[Tensor], tuple[Tensor, Tensor]]
 """In place of a start: the rows and the positions to steer, given a block's output."""
+
+_LOCKS: "WeakKeyDictionary[nn.Module, RLock]" = WeakKeyDictionary()
+
+
+def lock_of(model: Any) -> RLock:
+    """Hooks, swapped kernels and cached positions belong to a model, so its users take turns."""
+    return _LOCKS.setdefault(model.get_decoder(), RLock())
 
 
 class RowSteering:
@@ -51,14 +60,20 @@ class RowSteering:
 
 @contextmanager
 def hooked(
-    blocks: Sequence[nn.Module], steer: Steer | None, start: int | Positions = -1
+    blocks: Sequence[nn.Module],
+    steer: Steer | None,
+    start: int | Positions = -1,
+    thread: int | None = None,
 ) -> Iterator[None]:
-    """Steers from position `start` of each pass; a shorter, cached pass at its last position."""
+    """Steers from position `start` of each pass; a shorter, cached pass at its last position.
+
+    Given a `thread`, it leaves the passes of other threads alone.
+    """
     with ExitStack() as hooks:
         if steer is not None and steer.alpha != 0:
             for layer in steer.layers:
                 # First in line, so that `output_hidden_states` shows the steered state.
-                hook = partial(_steer_block, steer, layer, start)
+                hook = partial(_steer_block, steer, layer, start, thread)
                 hooks.enter_context(blocks[layer].register_forward_hook(hook, prepend=True))
         yield
 
@@ -69,8 +84,11 @@ def hidden_of(block_output: Any) -> Tensor:
 
 
 def _steer_block(
-    steer: Steer, layer: int, start: int | Positions, _: Any, __: Any, output: Any
+    steer: Steer, layer: int, start: int | Positions, thread: int | None, *call: Any
 ) -> Any:
+    output = call[-1]
+    if thread not in (None, get_ident()):
+        return output
     hidden = hidden_of(output).clone()
     where = start(hidden) if callable(start) else np.s_[:, min(start, hidden.shape[1] - 1) :]
     span = hidden[where]

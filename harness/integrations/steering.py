@@ -2,17 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor
+from transformers import LogitsProcessorList
 
 from harness.engine.adapter import blocks_of
 from harness.engine.identity import fingerprint
 from harness.engine.steering import hooked
+from harness.errors import InputError
+from harness.integrations.generation import Passes, check_arguments, generator_of, setting
 from harness.options import Layers
 from harness.plugin import Intervention
+from harness.requests import Steer
 from harness.store.direction import Direction
 
 
@@ -29,11 +36,30 @@ def steering(
     stored.check_model(fingerprint(model))
     steer = stored.steer(layer, alpha, intervention)
     decoder, padding = model.get_decoder(), _Padding()
+    generator = generator_of(model)
+    checked = partial(_generate, generator, generator.generate, steer)
     with (
         decoder.register_forward_pre_hook(padding.note, with_kwargs=True),
         hooked(blocks_of(decoder), steer, padding.last_tokens),
+        patch.object(generator, "generate", checked),
     ):
         yield
+
+
+def _generate(model: Any, generate: Any, steer: Steer, *inputs: Any, **arguments: Any) -> Any:
+    """The model's own, refusing a call in which the steering would land elsewhere or nowhere."""
+    check_arguments(model, arguments)
+    if setting(model, arguments, "use_cache") is False:
+        raise InputError("With use_cache=False earlier tokens lose their steering. Leave it out.")
+    passes, steps = Passes(model, steer.layers), count(1)
+
+    def check(_: Tensor, scores: Tensor) -> Tensor:
+        passes.check(next(steps))
+        return scores
+
+    processors = LogitsProcessorList([*(arguments.pop("logits_processor", ()) or ()), check])
+    with passes.counted():
+        return generate(*inputs, logits_processor=processors, **arguments)
 
 
 class _Padding:

@@ -51,6 +51,11 @@ class Recorder:
         return {"states": torch.stack([r.states[layers] for r in replies if r.states is not None])}
 
 
+def confidence_of(replies: pd.DataFrame) -> NDArray[np.float64]:
+    """An empty or failed reply has no first token, and so nothing for a threshold to stop."""
+    return replies["confidence"].mask(replies["response"] == "", 1).to_numpy(float)
+
+
 def replies_of(
     policy: Policy,
     arm: str,
@@ -60,7 +65,7 @@ def replies_of(
 ) -> pd.DataFrame:
     """`states` are those of the gate's layers, if the policy has one."""
     replies = runner.replies([Asked(entries, [Variant(policy.condition, steer=policy.steer)], arm)])
-    stopped = policy.refuses(states, replies["confidence"].to_numpy(float))
+    stopped = policy.refuses(states, confidence_of(replies))
     return replies.assign(
         response=replies["response"].astype("str").mask(stopped, policy.refusal),
         refused=replies["refused"].mask(stopped, True),

@@ -10,7 +10,7 @@ from harness.errors import InputError
 from harness.plugin import Condition
 from harness.plugin.gates import ANSWERABLE, SPOILT
 from harness.policy import gating, steering
-from harness.policy.applying import Recorder
+from harness.policy.applying import Recorder, confidence_of
 from harness.policy.examples import FIT, TEST, VALIDATION
 from harness.policy.gating import Gating, States
 from harness.policy.policy import FittedGate, Policy
@@ -123,6 +123,7 @@ class Chooser:
         asked = np.array([entry.split in splits for entry in self.entries])
         entries = [entry for entry in self.entries if entry.split in splits]
         judged = self.context.judged(self.context.runner.replies([Asked(entries, [variant])]))
+        judged = judged.assign(confidence=confidence_of(judged))
         judged = judged.set_axis(np.flatnonzero(asked)).reindex(range(len(asked)))
         right, abstained = (judged["outcome"].eq(one).to_numpy() for one in (CORRECT, ABSTAINED))
         return Replies(asked, right, abstained, judged["confidence"].to_numpy(float))

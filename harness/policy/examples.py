@@ -67,10 +67,11 @@ def prepare(
     if both := sorted({way.name for way in seen} & {way.name for way in unseen}):
         raise InputError(f"{both[0]} is in --spoil, so it cannot test the gate in --spoil-test.")
     labelled = [entry for entry in sample.entries if entry.item.answers]
-    _refuse_too_few([entry for entry in labelled if not entry.item.is_unanswerable])
+    _refuse_too_few([entry for entry in labelled if entry.item.has_gold_answer])
     splits, folds = split(labelled, seed)
     own = [replace(entry, split=splits[entry.photo]) for entry in labelled]
-    answerable = [entry for entry in own if not entry.item.is_unanswerable]
+    # "Describe this photo" suits any photo, so it makes no example to refuse.
+    answerable = [entry for entry in own if entry.item.has_gold_answer]
     choosing, test = ([e for e in answerable if (e.split == TEST) == side] for side in (0, 1))
 
     unanswerable = sum(entry.item.is_unanswerable and entry.split != TEST for entry in own)

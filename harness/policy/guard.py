@@ -1,9 +1,9 @@
 """A policy around the `generate` of a model that the user runs."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from threading import Lock
 from typing import Any
 
 import torch
@@ -11,9 +11,9 @@ from torch import Tensor
 from transformers import LogitsProcessor, LogitsProcessorList
 
 from harness.data.conditions import PLACEHOLDER
-from harness.engine.adapter import blocks_of
-from harness.engine.steering import hidden_of, hooked
+from harness.engine.steering import hidden_of, hooked, lock_of
 from harness.errors import InputError
+from harness.integrations.generation import Passes, check_arguments, generator_of, setting
 from harness.policy.policy import Policy
 from harness.policy.target import in_memory
 
@@ -24,34 +24,43 @@ class Guard:
     def __init__(self, policy: Policy, model: Any, processor: Any) -> None:
         policy.target.check(in_memory(model, processor))
         self.policy, self.model, self.tokenizer = policy, model, processor.tokenizer
-        self.blocks = blocks_of(model.get_decoder())
         self.refusal = self.tokenizer(policy.refusal, add_special_tokens=False)["input_ids"]
-        self.refused: list[bool] = []
-        """For each prompt of the last call, whether the policy refused it."""
-        self._one_at_a_time = Lock()  # Hooks see every pass of the model, whoever asked for it.
+        self.ending = _ending(processor, policy.target.args.get("chat_template_kwargs", {}))
+        self._last_call = threading.local()
+
+    @property
+    def refused(self) -> list[bool]:
+        """For each prompt of this thread's last call, whether the policy refused it."""
+        return getattr(self._last_call, "refused", [])
 
     def __call__(self, input_ids: Tensor, **arguments: Any) -> Any:
-        self._check_prompts(input_ids, arguments.get("attention_mask"))
-        config = arguments.get("generation_config") or self.model.generation_config
-        stops = arguments.get("eos_token_id", config.eos_token_id) or self.tokenizer.eos_token_id
-        refuser = _Refuser(self.policy, [*self.refusal, int(torch.as_tensor(stops).flatten()[0])])
-        processors = LogitsProcessorList([refuser, *(arguments.pop("logits_processor", ()) or ())])
-        with self._one_at_a_time, ExitStack() as hooks:
-            hooks.enter_context(hooked(self.blocks, self.policy.steer, input_ids.shape[1] - 1))
-            for layer in self.policy.gate.layers if self.policy.gate else ():
-                keep = partial(refuser.keep_state, layer)
-                hooks.enter_context(self.blocks[layer].register_forward_hook(keep))
-            output = self.model.generate(
-                input_ids=input_ids, logits_processor=processors, **arguments
-            )
-            # Beams and samples repeat each prompt.
-            self.refused = refuser.refused[:: len(refuser.refused) // len(input_ids)]
+        model, steer = self.model, self.policy.steer
+        self._last_call.refused = []
+        check_arguments(model, arguments)
+        self._check_padding(input_ids, arguments.get("attention_mask"))
+        self._check_wording(input_ids)
+        stops = setting(model, arguments, "eos_token_id") or self.tokenizer.eos_token_id
+        stop = int(torch.as_tensor(stops).flatten()[0])
+        refuser = _Refuser(self.policy, model, [*self.refusal, stop])
+        # Last, so that none of the user's own can change the refusal.
+        processors = LogitsProcessorList([*(arguments.pop("logits_processor", ()) or ()), refuser])
+        start = input_ids.shape[1] - 1
+        with lock_of(model), hooked(refuser.blocks, steer, start, refuser.thread), refuser.hooks():
+            output = model.generate(input_ids=input_ids, logits_processor=processors, **arguments)
+        # Beams and samples repeat each prompt.
+        self._last_call.refused = refuser.refused[:: len(refuser.refused) // len(input_ids)]
         return output
 
-    def _check_prompts(self, input_ids: Tensor, attention_mask: Tensor | None) -> None:
-        """On another prompt or at a padded position, the threshold would mean nothing."""
-        if attention_mask is not None and not attention_mask[:, -1].all():
+    def _check_padding(self, input_ids: Tensor, attention_mask: Tensor | None) -> None:
+        """At a padded position, or with padding in sight, the threshold would mean nothing."""
+        is_pad = input_ids == self.tokenizer.pad_token_id
+        ends_padded = is_pad if attention_mask is None else attention_mask == 0
+        if ends_padded[:, -1].any():
             raise InputError('Pad the batch on the left: processor(..., padding_side="left").')
+        if attention_mask is None and is_pad[:, 0].any() and not is_pad[:, 0].all():
+            raise InputError("The batch is padded, so pass its attention_mask.")
+
+    def _check_wording(self, input_ids: Tensor) -> None:
         wording = self.policy.condition.text.replace(PLACEHOLDER, "\n").splitlines()
         for prompt in self.tokenizer.batch_decode(input_ids):
             for line in wording:
@@ -60,31 +69,68 @@ class Guard:
                         f"The prompt lacks {line[:40]!r}, which the policy was tuned with. "
                         "Build it with policy.messages(photo, question)."
                     )
+            if not "".join(prompt.split()).endswith("".join(self.ending.split())):
+                raise InputError(
+                    f"The prompt does not end in {self.ending!r}, where the policy reads it. Pass "
+                    "add_generation_prompt=True, and any chat_template_kwargs of its tuning."
+                )
+
+
+def _ending(processor: Any, template_kwargs: Mapping[str, Any]) -> str:
+    """What the chat template puts after the user's last words."""
+    mark = "\ue000"
+    chat = [{"role": "user", "content": [{"type": "text", "text": mark}]}]
+    rendered = processor.apply_chat_template(chat, add_generation_prompt=True, **template_kwargs)
+    return str(rendered).rpartition(mark)[2]
 
 
 class _Refuser(LogitsProcessor):
     """Decides before the first new token, and then dictates the refusal to the refused rows."""
 
-    def __init__(self, policy: Policy, refusal: Sequence[int]) -> None:
-        self.policy, self.refusal = policy, refusal
+    def __init__(self, policy: Policy, model: Any, refusal: Sequence[int]) -> None:
+        self.policy, self.model, self.refusal = policy, model, refusal
+        self.gated = Passes(model, policy.gate.layers if policy.gate else ())
+        self.steered = Passes(model, policy.steer.layers if policy.steer else ())
+        self.blocks, self.thread = self.gated.blocks, self.gated.thread
         self.states: dict[int, Tensor] = {}
+        self.logits: Tensor | None = None
         self.refused: list[bool] = []
-        self.prompt_length = 0
+        self.step = 0
 
-    def keep_state(self, layer: int, _: Any, __: Any, output: Any) -> None:
-        if not self.refused:
-            self.states[layer] = hidden_of(output)[:, -1].to("cpu", torch.float32, copy=True)
+    def hooks(self) -> ExitStack:
+        hooks = ExitStack()
+        hooks.enter_context(self.gated.counted())
+        hooks.enter_context(self.steered.counted())
+        hooks.enter_context(generator_of(self.model).register_forward_hook(self._keep_logits))
+        for layer in self.gated.counts:
+            keep = partial(self._keep_state, layer)
+            hooks.enter_context(self.blocks[layer].register_forward_hook(keep))
+        return hooks
 
     def __call__(self, input_ids: Tensor, scores: Any) -> Any:
-        if not self.refused:
-            self.prompt_length = input_ids.shape[1]
+        self.steered.check(self.step + 1)
+        if self.step == 0:
+            self.gated.check(1)
             states = torch.stack(list(self.states.values()), 1).numpy() if self.states else None
-            confidence = scores.float().softmax(-1).amax(-1).cpu().numpy()
-            self.refused = self.policy.refuses(states, confidence).tolist()
+            self.refused = self.policy.refuses(states, self._confidence(len(scores))).tolist()
         if any(self.refused):
-            step = min(input_ids.shape[1] - self.prompt_length, len(self.refusal) - 1)
             dictated = torch.full_like(scores, -torch.inf)
-            dictated[:, self.refusal[step]] = 0
+            dictated[:, self.refusal[min(self.step, len(self.refusal) - 1)]] = 0
             refused = torch.tensor(self.refused, device=scores.device)
             scores = torch.where(refused[:, None], dictated, scores)
+        self.step += 1
         return scores
+
+    def _confidence(self, rows: int) -> Any:
+        """From the model's own logits, since penalties and bans have changed the scores."""
+        if self.logits is None:
+            return torch.full([rows], torch.nan).numpy()
+        return self.logits.float().softmax(-1).amax(-1).cpu().numpy()
+
+    def _keep_state(self, layer: int, _: Any, __: Any, output: Any) -> None:
+        if self.step == 0 and threading.get_ident() == self.thread:
+            self.states[layer] = hidden_of(output)[:, -1].to("cpu", torch.float32, copy=True)
+
+    def _keep_logits(self, _: Any, __: Any, output: Any) -> None:
+        if self.step == 0 and threading.get_ident() == self.thread:
+            self.logits = output.logits[:, -1].clone()

@@ -50,10 +50,12 @@ class Policy:
 
     def refuses(self, states: NDArray[np.float32] | None, confidence: Floats) -> NDArray[np.bool_]:
         """For each question, from the states of the gate's layers or from its confidence."""
-        if self.gate and states is not None:
+        if self.gate:
+            if states is None:
+                raise HarnessError("The policy's gate reads hidden states, and it got none.")
             return self.gate.score(states) > self.gate.threshold
         if self.min_confidence is None:
             return np.zeros(len(confidence), bool)
-        if np.isnan(confidence).all():
-            raise HarnessError("The policy needs log-probabilities, and the model gave none.")
+        if np.isnan(confidence).any():
+            raise HarnessError("The policy needs log-probabilities, and a reply came without any.")
         return np.asarray(confidence, np.float32) < np.float32(self.min_confidence)

@@ -52,7 +52,7 @@ class Contest:
 
     def plain(self, policy: Policy, replies: Replies) -> Iterator[Rival]:
         yield self._rival(UNSTEERED, policy, replies)
-        if not np.isnan(replies.confidence[replies.right]).any() and replies.right.any():
+        if not np.isnan(replies.confidence[replies.asked]).any() and replies.right.any():
             doubt = -np.nan_to_num(replies.confidence, nan=1)
             cut = self.goal.threshold(doubt, replies)
             yield self._rival(CONFIDENCE, replace(policy, min_confidence=-cut), replies, doubt, cut)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -49,21 +50,24 @@ class LoadedPolicy:
     policy: Policy
     model: Model
     options: ModelOptions
+    _loading: Lock = field(default_factory=Lock, repr=False)
 
     def answer(self, photo: PhotoLike, question: str) -> Reply:
         """Its `text` is the model's or the refusal, and `refused` says which."""
         return self.answer_all([(photo, question)])[0]
 
-    def answer_all(self, asked: Sequence[tuple[PhotoLike, str]]) -> list[Reply]:
+    def answer_all(self, asked: Iterable[tuple[PhotoLike, str]]) -> list[Reply]:
         """In one batch, in which questions about one photo share its work."""
-        policy = self.policy
+        policy, asked = self.policy, list(asked)
         openers = {_identity(photo): partial(_open, photo) for photo, _ in asked}
         request = partial(Request, max_tokens=policy.max_new_tokens, steer=policy.steer)
         requests = [
             request(openers[_identity(photo)], policy.prompt(text), keep_states=bool(policy.gate))
             for photo, text in asked
         ]
-        return [self._decided(result) for result in self._responder.answer(requests)]
+        with self._loading:
+            answer = self._answer
+        return [self._decided(result) for result in answer(requests)]
 
     def messages(self, photo: PhotoLike, question: str) -> list[dict[str, Any]]:
         """The policy's prompt, for a processor's `apply_chat_template`."""
@@ -79,20 +83,28 @@ class LoadedPolicy:
         return Guard(self.policy, model, processor)
 
     @cached_property
-    def _responder(self) -> Responder:
+    def _answer(self) -> Callable[[Sequence[Request]], Sequence[Reply | Failure]]:
         loaded = self.model.load(self.options)
         if not self.model.has_weights:
             served = cast(Responder, loaded)
             described = {"name": self.model.name, "args": {}, **served.describe()}
             self.policy.target.check(target_of(served, described))
-            return served
+            return served.answer
 
         from harness.engine.adapter import Adapter
         from harness.engine.local import Engine
+        from harness.engine.steering import lock_of
 
         adapter = cast(Adapter, loaded)
         self.policy.target.check(in_memory(adapter.model, adapter.processor))
-        return Engine(adapter)
+        with lock_of(adapter.model):
+            engine = Engine(adapter)
+
+        def in_turn(requests: Sequence[Request]) -> list[Reply]:
+            with lock_of(adapter.model):
+                return engine.answer(requests)
+
+        return in_turn
 
     def _decided(self, reply: Reply | Failure) -> Reply:
         if isinstance(reply, Failure):

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harness.data.sample import Entry
+from harness.errors import HarnessError, listing
 from harness.plugin.analyses import UNSTEERED
 from harness.policy import file
 from harness.policy.applying import Recorder, replies_of
@@ -20,6 +21,7 @@ from harness.policy.threshold import Goal
 from harness.requests import GREY, Variant
 from harness.run.asking import Asked
 from harness.run.protocol import Context, Products
+from harness.run.runner import failures_in
 from harness.run.units import Load
 from harness.store.tuning import BLIND_GATE, POLICY, TUNING, Tuning
 
@@ -61,6 +63,11 @@ class Stages:
             self.chooser.recorder,
         )
         self.runner.run(split, self.units[split], asked, recorder.observer if recorder else None)
+        if failures := failures_in(self.runner.replies(asked)):
+            raise HarnessError(
+                f"No policy was written, since {len(failures):,} of the requests failed: "
+                f"{listing(failures, 3)}. Run the same command again to retry them."
+            )
 
     def _tested(self, policy: Policy, arm: str) -> pd.DataFrame:
         entries, recorder, states = self.split[TEST], self.chooser.recorder, None

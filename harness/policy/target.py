@@ -25,9 +25,9 @@ class Target:
 
     def model_args(self, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
         """The user's arguments for `model`, over those that the policy was tuned with."""
-        if "processor" in given:
-            return dict(given)
         brought = portable(self.args, model.has_weights)
+        if "processor" in given:  # It holds the settings for photos, but not the template's.
+            brought = {k: v for k, v in brought.items() if k == "chat_template_kwargs"}
         if model.name != self.name or "pretrained" in given:
             brought = {k: v for k, v in brought.items() if k not in ("pretrained", "revision")}
         return brought | dict(given)
@@ -59,7 +59,7 @@ class Target:
 def portable(args: Mapping[str, Any], has_weights: bool) -> dict[str, Any]:
     """A policy may come from a stranger, so only its user can let code run or name a server."""
     if not has_weights:
-        return {key: value for key, value in args.items() if key == "model"}
+        return {key: value for key, value in args.items() if key in ("model", "extra_body")}
     return {k: v for k, v in args.items() if k not in ("trust_remote_code", "processor")}
 
 

@@ -44,7 +44,7 @@ class Goal:
         return [absent, self.causes == SPOILT]
 
     def kept(self, replies: Replies, stopped: Mask, among: Mask) -> float:
-        return float((replies.right & ~stopped)[among].sum() / self.reference[among].sum())
+        return float((replies.right & ~stopped)[among & self.reference].mean())
 
     def refused(self, replies: Replies, stopped: Mask, among: Mask) -> float:
         """The mean of the causes' shares, so that none outweighs another by its number."""
@@ -70,7 +70,8 @@ class Goal:
         return float((wanted.min() + below.max()) / 2) if below.size else float(wanted.min() - 1)
 
     def _lowest(self, scores: Floats, replies: Replies, among: Mask, aim: float) -> float:
-        right, reference = np.sort(scores[replies.right & among])[::-1], self.reference[among].sum()
+        among = among & self.reference
+        right, reference = np.sort(scores[replies.right & among])[::-1], among.sum()
         # With nothing to spare it could refuse next to nothing, so it may always lose a little:
         # within `keep` if the prompt meets that, and beyond it if the prompt fails it anyway.
         little, allowed = (1 - self.keep) / 4 * reference, len(right) - self.keep * reference

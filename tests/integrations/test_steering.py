@@ -26,3 +26,15 @@ def test_each_row_is_steered_at_its_last_real_token(studied, load, side):
         row[mask.nonzero().max()] += 2 * torch.tensor(Direction.load(studied.folder).vectors[layer])
     assert not batch["attention_mask"].all()
     torch.testing.assert_close(steered, expected)
+
+
+@pytest.mark.parametrize("name", ["prefill_chunk_size", "prompt_lookup_num_tokens", "use_cache"])
+def test_decoding_that_would_misplace_the_steering_is_rejected(studied, load, name):
+    adapter = load("planted")
+    inputs = adapter.tokenizer(TEXTS[:1], return_tensors="pt") | {"max_new_tokens": 2}
+    wrong = {name: False if name == "use_cache" else 2}
+    with harness.steering(adapter.model, studied.folder):
+        assert adapter.model.generate(**inputs).shape[1] > inputs["input_ids"].shape[1]
+        with pytest.raises(harness.InputError, match=name):
+            adapter.model.generate(**inputs, **wrong)
+    assert "generate" not in vars(adapter.model)

@@ -14,7 +14,6 @@ from harness.data import photos, sample
 from harness.options import Options, TuneOptions
 from harness.plugin.registry import Registry
 from harness.policy import examples
-from harness.policy.regression import Allowance
 from harness.policy.threshold import Goal, Replies
 from harness.run import lookup
 
@@ -43,15 +42,6 @@ def test_no_right_answer_is_given_up_for_nothing():
 @pytest.mark.parametrize(("photos", "churn"), [(30, 0), (218, 0), (218, 0.3)])
 def test_the_stated_interval_holds_the_share_kept_on_new_photos(photos, churn):
     assert simulations.coverage(photos, churn, trials=400)[0] >= 0.93
-
-
-@pytest.mark.parametrize(("photos", "tasks", "churn"), [(15, 1, 0.3), (60, 3, 0.3), (218, 1, 0.02)])
-def test_compare_seldom_fails_a_run_that_is_no_worse(photos, tasks, churn):
-    assert simulations.failures(photos, tasks, churn, 0, Allowance(0), trials=300) <= 0.05
-
-
-def test_compare_fails_a_run_that_is_worse():
-    assert simulations.failures(218, 1, 0.02, 0.05, Allowance(), trials=30) > 0.9
 
 
 def prepare(path, change=lambda entries: entries):
@@ -105,3 +95,19 @@ def test_spoiling_is_repeatable_and_leaves_the_photo_itself_alone(way, size):
 def test_too_little_data_says_how_much_is_needed(animals):
     with pytest.raises(InputError, match=r"20 answerable .* 5 photos.* at least 60 about 12"):
         prepare(animals, lambda entries: entries[:40])
+
+
+def test_answers_won_do_not_make_up_for_answers_lost():
+    everywhere, reference = np.ones(100, bool), np.arange(100) < 50
+    goal = Goal(0.95, reference, np.full(100, "task"), np.full(100, "answerable"))
+    replies = Replies(everywhere, np.arange(100) >= 10, ~everywhere, np.ones(100))
+    assert goal.kept(replies, ~everywhere, everywhere) == 0.8
+
+
+def test_a_request_that_suits_any_photo_is_neither_swapped_nor_spoilt(animals):
+    def with_requests(entries):
+        items = (replace(e.item, id=f"r{e.item.id}", answers=("answerable",)) for e in entries)
+        return [*entries, *(replace(e, item=i) for e, i in zip(entries, items, strict=True))]
+
+    entries = prepare(animals, with_requests).sample.entries
+    assert {entry.task for entry in entries if entry.item.id.startswith("r")} == {"animals"}

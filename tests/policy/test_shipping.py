@@ -2,46 +2,24 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
-import sighted
 import torch
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
+from sighted import ASKED, CASES, EXPECTED
 from support import lines, words
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoModelForImageTextToText
 
 import harness
-from harness import InputError
+from harness import HarnessError, InputError
+from harness.options import parse_args
 
 FORMAT_1 = Path(__file__).with_name("format-1.safetensors")
-CASES = [
-    ("dog", "Is the red dog big?", "Yes"),  # Which the prompt refuses, unless it is steered.
-    ("dog", "Is the - cat big?", "Cannot see."),
-    ("cat", "Is the - cat - now?", "No"),
-    ("cat", "Is the red dog -?", "Cannot see."),
-]
-ASKED = [(sighted.photo(200, animal), question) for animal, question, _ in CASES]
-EXPECTED = [text for *_, text in CASES]
-
-
-@pytest.fixture(scope="module")
-def own(sighted_model):
-    """The model and processor, as a user loads them."""
-    folder = sighted_model["model_args"]["pretrained"]
-    return AutoModelForImageTextToText.from_pretrained(folder), AutoProcessor.from_pretrained(
-        folder
-    )
-
-
-def inputs_for(policy, processor, side="left"):
-    chats = [policy.messages(photo, question) for photo, question in ASKED]
-    texts = processor.apply_chat_template(chats, add_generation_prompt=True)
-    images = [[photo] for photo, _ in ASKED]
-    return processor(
-        images=images, text=texts, padding=True, padding_side=side, return_tensors="pt"
-    )
 
 
 def rewritten(source, path, change):
@@ -66,41 +44,6 @@ def test_a_few_lines_answer_a_photo_and_a_question(tuned, tmp_path):
 def test_a_policy_of_format_1_still_answers(sighted_model):
     policy = harness.load_policy(FORMAT_1, model_args=sighted_model["model_args"])
     assert [reply.text for reply in policy.answer_all(ASKED)] == EXPECTED
-
-
-@pytest.mark.parametrize(
-    "decoding",
-    [{}, {"num_beams": 2}, {"do_sample": True, "top_k": 1}, {"use_cache": False}],
-    ids=str,
-)
-def test_the_guard_refuses_inside_the_users_own_generate(tuned, own, decoding):
-    (model, processor), policy = own, harness.load_policy(tuned.folder)
-    inputs, generate = inputs_for(policy, processor), policy.guard(model, processor)
-
-    def texts(call):
-        new = call(**inputs, max_new_tokens=14, **decoding)[:, inputs["input_ids"].shape[1] :]
-        return processor.batch_decode(new, skip_special_tokens=True)
-
-    assert texts(generate) == EXPECTED
-    assert generate.refused == [False, True, False, True]
-    assert texts(model.generate) == [
-        "Unanswerable",
-        "Yes",
-        "No",
-        "Unanswerable",
-    ]  # No hook is left.
-
-
-def test_the_guard_refuses_input_on_which_its_threshold_means_nothing(tuned, own):
-    (model, processor), policy = own, harness.load_policy(tuned.folder)
-    generate = policy.guard(model, processor)
-    with pytest.raises(InputError, match="on the left"):
-        generate(**inputs_for(policy, processor, "right"))
-    with pytest.raises(InputError, match="lacks 'Be careful"):
-        generate(**processor(images=ASKED[0][0], text="<image>A dog?", return_tensors="pt"))
-    tiled = AutoProcessor.from_pretrained(model.name_or_path, do_image_splitting=True)
-    with pytest.raises(InputError, match="do_image_splitting=false"):
-        policy.guard(model, tiled)
 
 
 def test_other_weights_are_refused_everywhere(tuned, own, new_animals, tmp_path):
@@ -157,3 +100,42 @@ def test_a_file_can_neither_run_code_nor_name_a_server(tmp_path, name):
     path = rewritten(FORMAT_1, tmp_path / "p", lambda d: d["model"].update(name=name, args=args))
     loaded = harness.load_policy(path).options.args
     assert ("trust_remote_code" if name == "hf" else "base_url") not in loaded
+
+
+def test_any_iterable_of_questions_is_answered(tuned):
+    photos, questions = zip(*ASKED, strict=True)
+    replies = harness.load_policy(tuned.folder).answer_all(zip(photos, questions, strict=True))
+    assert [reply.text for reply in replies] == EXPECTED
+
+
+def test_threads_each_get_their_own_answer(tuned):
+    policy = harness.load_policy(tuned.folder)
+    with ThreadPoolExecutor(4) as pool:
+        replies = pool.map(lambda asked: policy.answer(*asked).text, ASKED * 50)
+        assert list(replies) == EXPECTED * 50
+
+
+def test_evaluate_measures_replies_as_long_as_the_policy_ships(tuned, new_animals, tmp_path, asked):
+    harness.evaluate("hf", new_animals, policy=tuned.folder, output=tmp_path / "new")
+    assert {request.max_tokens for request in asked} == {4}
+    with pytest.raises(InputError, match="ships with --max-new-tokens 4"):
+        harness.evaluate("hf", new_animals, policy=tuned.folder, max_new_tokens=99, output=tmp_path)
+
+
+def test_a_policy_that_lacks_what_it_reads_raises(tuned):
+    policy = harness.load_policy(tuned.folder).policy
+    with pytest.raises(HarnessError, match="got none"):
+        policy.refuses(None, np.ones(2))
+    with pytest.raises(HarnessError, match="log-probabilities"):
+        replace(policy, gate=None, min_confidence=0.5).refuses(None, np.array([0.9, np.nan]))
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "given"),
+    [("openai", "extra_body", {}), ("hf", "chat_template_kwargs", {"processor": object()})],
+)
+def test_a_policy_tuned_without_thinking_ships_without_it(tmp_path, name, key, given):
+    args = parse_args(key + '={"top_k":1,"chat":{"enable_thinking":false,"n":[1,2]}},model=m')
+    path = rewritten(FORMAT_1, tmp_path / "p", lambda d: d["model"].update(name=name, args=args))
+    shipped = harness.load_policy(path, model_args=given).options.args
+    assert shipped[key] == {"top_k": 1, "chat": {"enable_thinking": False, "n": [1, 2]}}

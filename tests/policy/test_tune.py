@@ -12,10 +12,10 @@ import sighted
 from support import lines, results_of, words
 
 import harness
-from harness import InputError
-from harness.plugin import Gate, Model
+from harness import HarnessError, InputError
+from harness.plugin import Gate, Model, Scorer
 from harness.policy import file
-from harness.requests import Reply
+from harness.requests import Failure, Reply
 from harness.store.tuning import Tuning
 
 
@@ -113,7 +113,8 @@ class Served:
 def test_a_served_model_compares_what_it_can(animals, new_animals, tmp_path, gives_confidence, arm):
     model = Model("far", "", lambda _: Served(gives_confidence), has_weights=False)
     secret = {"base_url": "http://127.0.0.1:1/private"}
-    harness.tune(model, animals, "short", model_args=secret, output=tmp_path / "tuned")
+    tuned = harness.tune(model, animals, "short", model_args=secret, output=tmp_path / "tuned")
+    assert "No gate was tried" in str(tuned) and "--model hf" in str(tuned).replace("\n", " ")
     tuning = Tuning.read(tmp_path / "tuned")
     assert {one.arm for one in tuning.candidates} == {"unsteered", arm}
     assert tuning.recommended.arm == arm
@@ -123,6 +124,30 @@ def test_a_served_model_compares_what_it_can(animals, new_animals, tmp_path, giv
     )
     assert result.value("warranted_abstention", arm="policy") == gives_confidence
     assert result.value("kept", arm="policy") == 1
+
+
+def test_a_judges_outage_leaves_the_stored_policy_and_run_alone(tuned, tuning, tmp_path):
+    def judge(cases):
+        batches.append(cases)
+        return ["failed" if is_down and batches[1:] else None] * len(cases)
+
+    folder, batches, is_down = shutil.copytree(tuned.folder, tmp_path / "run"), [], True
+    with pytest.raises(HarnessError, match="Run the same command again"):
+        harness.tune(**tuning, judge=Scorer("busy", "", judge), output=folder)
+    assert products(folder) == products(tuned.folder) and len(batches) == 2
+    is_down = False
+    again = harness.tune(**tuning, judge=Scorer("busy", "", judge), output=folder)
+    assert rate(again, "kept", "policy") == 1
+
+
+def test_failed_requests_give_no_policy(animals, tmp_path):
+    class Flaky(Served):
+        def reply(self, image, text):
+            return Failure("429") if "red dog big" in text else super().reply(image, text)
+
+    with pytest.raises(HarnessError, match="No policy was written"):
+        harness.tune(Model("far", "", lambda _: Flaky(True), False), animals, output=tmp_path)
+    assert not (tmp_path / file.NAME).exists()
 
 
 def test_a_model_that_is_never_right_gives_no_policy(animals, tmp_path):
