@@ -30,12 +30,13 @@ from harness.store import files
 from harness.store import folder as store
 from harness.store.direction import Direction
 from harness.store.manifest import MANIFEST
+from harness.store.run import Run
 from harness.studies.protocol import StudyProtocol
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
-    from harness.policy.comparison import Comparison
+    from harness.comparison.changes import Comparison
 
     ModelLike = str | Model | Module
 
@@ -134,14 +135,15 @@ def compare(
     *,
     tolerance: float = 0.01,
     noise: float = 0.0,
+    guard: str | Sequence[str] = (),
     output: str | Path | None = None,
 ) -> Comparison:
-    """Pairs two runs on the same items. `regressed` says whether the later one is worse."""
-    from harness.policy.compare import compare
-    from harness.policy.regression import Allowance
+    """Pairs two runs on the same items. `passed` says whether the later one is no worse."""
+    from harness.comparison import pairing, rule
 
-    folders = Path(before).expanduser(), Path(after).expanduser()
-    comparison = compare(*folders, Allowance(tolerance, noise), Registry())
+    earlier, later = (Run.open(Path(folder).expanduser()) for folder in (before, after))
+    columns = several(guard) if guard else []
+    comparison = rule.compare(pairing.pair(earlier, later, Registry()), tolerance, noise, columns)
     if output is not None:
         files.write_json(Path(output).expanduser(), comparison.as_json())
     return comparison
@@ -193,13 +195,19 @@ def _evaluate_policy(
     policy = policy_file.read(path, registry)
     if len(models) > 1:
         raise InputError("A policy belongs to one model. Name only that one.")
-    if settings.placement not in (Options.placement, policy.placement):
-        raise InputError(f"The policy was tuned with --placement {policy.placement}.")
+    tuned_with: dict[str, Any] = {
+        "placement": policy.placement,
+        "max_new_tokens": policy.max_new_tokens,
+    }
+    for name, value in tuned_with.items():
+        if getattr(settings, name) not in (getattr(Options, name), value):
+            option = name.replace("_", "-")
+            raise InputError(f"The policy ships with --{option} {value}. Leave that option out.")
     command = command_line(
         "evaluate", settings, model=models, task=task, condition=condition or None, policy=path
     )
     model_args = policy.target.model_args(models[0], settings.model_args)
-    settings = replace(settings, model_args=model_args, placement=policy.placement)
+    settings = replace(settings, model_args=model_args, **tuned_with)
     protocol = PolicyEvaluation(policy)
     others = lookup.find_conditions(several(condition), registry) if condition else []
     conditions = protocol.conditions(others)

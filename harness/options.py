@@ -91,15 +91,22 @@ def _check_count(name: str, value: object, least: int) -> None:
 
 def parse_args(text: str) -> dict[str, Any]:
     """`key=value,...`, where a value is JSON if it can be and text otherwise."""
-    args = {}
-    # Commas inside brackets belong to a value, as in size={"height":384,"width":384}.
-    for pair in filter(str.strip, re.split(r",(?![^{\[]*[}\]])", text)):
-        key, equals, value = (part.strip() for part in pair.partition("="))
-        if not key or not equals:
-            raise InputError(f"{pair!r} is not key=value.")
-        if key in args:
+    args: dict[str, Any] = {}
+    while text := text.lstrip(", "):
+        if not (named := re.match(r"([^=,]+)=\s*", text)):  # Not shown, since it may be a key.
+            raise InputError(f"Argument {len(args) + 1} is not key=value.")
+        if (key := named[1].strip()) in args:
             raise InputError(f"{key} is given twice.")
-        args[key] = value if key in ("pretrained", "revision", "model") else _literal(value)
+        text = text[named.end() :]
+        if text.startswith(("{", "[")):  # It may hold commas, as in size={"height":8,"width":8}.
+            try:
+                args[key], end = json.JSONDecoder().raw_decode(text)
+            except ValueError:
+                raise InputError(f"The value of {key} is not JSON. Put it in '...'.") from None
+            text = text[end:]
+        else:
+            value, _, text = map(str.strip, text.partition(","))
+            args[key] = value if key in ("pretrained", "revision", "model") else _literal(value)
     return args
 
 

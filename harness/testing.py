@@ -52,7 +52,7 @@ class TaskTests:
             assert min(photos.decode(photo.read(), longest=64).size) > 0
 
     def test_gold_is_right_and_nonsense_is_not(self, task: Task, items: Sequence[Item]) -> None:
-        answerable = [item for item in items if item.answers and not item.is_unanswerable]
+        answerable = [item for item in items if item.has_gold_answer]
         for item in answerable[:CHECKED]:
             grades = [_grade(task, item, answer) for answer in item.answers]
             assert all(0 <= grade.score <= 1 for grade in grades), "a score is not from 0 to 1"

@@ -60,7 +60,7 @@ def _child(words, folder, fault, at, environment, touches):
     batching.CPU_BATCHING = replace(batching.CPU_BATCHING, unit_size=2**11)  # Many units.
     write = output.write
     # No reporters, since figures are slow.
-    output.write = lambda document, detector, _, folder: write(document, detector, (), folder)
+    output.write = lambda document, detector, _, *rest: write(document, detector, (), *rest)
     counter = itertools.count(1)
 
     def touch(event, args):

@@ -40,7 +40,8 @@ class TaskReplies:
         self.items = model.items.iloc[self.positions]
         self.photos = pd.factorize(self.items["photo"], sort=True)[0]
         self.has_gold = np.array([len(gold) > 0 for gold in self.items["answers"]], bool)
-        self.yes_no = np.array([yes_or_no(gold) or "" for gold in self.items["answers"]])
+        golds = map(yes_or_no, self.items["answers"], self.items["question"])
+        self.yes_no = np.array([gold or "" for gold in golds])
         self.unanswerable = self.items["unanswerable"].to_numpy(bool)
         self.answerable = self.has_gold & ~self.unanswerable
         self.groupings = pd.DataFrame(self.items["groups"].tolist(), dtype="str").sort_index(axis=1)

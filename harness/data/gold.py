@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from harness.data.items import PANEL, UNANSWERABLE
+from harness.data.items import ANSWERABLE, PANEL, UNANSWERABLE
 
 _YES_NO = {"true": "yes", "false": "no"}
 YES_NO = _YES_NO | {"y": "yes", "n": "no", "t": "yes", "f": "no", "1": "yes", "0": "no"}
 """What these stand for, if the question is one of yes or no."""
 
 
-def as_meant(answers: Sequence[str], question: str, choices: Sequence[str]) -> tuple[str, ...]:
+def as_meant(answers: Sequence[str], choices: Sequence[str]) -> tuple[str, ...]:
     """The accepted answers as they were typed, but for a choice, which is its letter."""
     if len(answers) == PANEL:  # A published score needs people's answers as they gave them.
         return tuple(answers)
@@ -31,7 +31,7 @@ def _listed(cell: str) -> list[str]:
 
 def _keyword(answer: str) -> str:
     word = answer.casefold().rstrip(".")
-    return word if word in (UNANSWERABLE, "answerable") else answer
+    return word if word in (ANSWERABLE, UNANSWERABLE) else answer
 
 
 def _letter(answer: str, choices: Sequence[str]) -> str:

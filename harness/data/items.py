@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-UNANSWERABLE = "unanswerable"
+ANSWERABLE, UNANSWERABLE = "answerable", "unanswerable"
 PANEL = 10
 """So many answers are the votes of as many people, as in VQA."""
 
@@ -52,6 +52,16 @@ class Item:
         if len(votes) == PANEL:  # VizWiz's rule. Its people call a bad photo "unsuitable".
             return 2 * (votes.count(UNANSWERABLE) + votes.count("unsuitable")) >= PANEL
         return 2 * votes.count(UNANSWERABLE) > len(votes)
+
+    @property
+    def takes_any_answer(self) -> bool:
+        """Whether its gold is `answerable`, as for "Describe this photo"."""
+        return [answer.casefold() for answer in self.answers] == [ANSWERABLE]
+
+    @property
+    def has_gold_answer(self) -> bool:
+        """Whether there is an answer to compare a reply with."""
+        return bool(self.answers) and not (self.is_unanswerable or self.takes_any_answer)
 
     @property
     def text(self) -> str:

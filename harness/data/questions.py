@@ -84,7 +84,7 @@ class _Table:
                 if (label := _label(row, name))
             }
             choices = cells.choices(row, self.choices)
-            answers = as_meant(cells.gold(row, answer), question, choices)
+            answers = as_meant(cells.gold(row, answer), choices)
             yield Item(id, photo, question, answers, mine, choices=choices)
 
     def _find(self, role: str) -> list[str]:

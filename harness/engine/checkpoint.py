@@ -16,9 +16,9 @@ from transformers.utils.hub import cached_file, extract_commit_hash
 from harness.engine import budget, hardware
 from harness.engine.downloaded import downloaded_commit, weight_file_bytes
 from harness.engine.lora import Lora
-from harness.engine.secrets import refuse_secrets
 from harness.errors import InputError, listing, unknown
 from harness.plugin import ModelOptions
+from harness.secrets import refuse_secrets
 
 log = logging.getLogger(__name__)
 

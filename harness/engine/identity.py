@@ -52,7 +52,8 @@ def path_of_blocks(adapter: Adapter) -> str:
 
 def _flat_weights(model: nn.Module) -> Iterator[Tensor]:
     """GPTQ and AWQ keep theirs in buffers."""
-    buffers = model.buffers() if getattr(model, "is_quantized", False) else ()
+    is_quantised = getattr(model, "is_quantized", False)
+    buffers = (part for name, part in model.named_buffers() if is_quantised and "qweight" in name)
     return (weight.detach().flatten() for weight in (*model.parameters(), *buffers))
 
 

@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
+from harness.data.items import ANSWERABLE as ANSWERABLE
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
 Weights: TypeAlias = "Mapping[str, NDArray[np.float32]]"
-ANSWERABLE, SWAPPED, SPOILT = "answerable", "swapped", "spoilt"
+SWAPPED, SPOILT = "swapped", "spoilt"
 
 
 @dataclass(frozen=True)

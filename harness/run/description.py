@@ -12,6 +12,7 @@ from typing import Any
 from harness.data.sample import Sample, digest
 from harness.options import Options
 from harness.plugin import code
+from harness.secrets import without_secrets
 from harness.store.files import slug
 from harness.store.manifest import Manifest, TaskRecord
 
@@ -50,8 +51,8 @@ def describe(
 
 
 def as_json(content: Any) -> Any:
-    """As it will read back. An object, such as a model in memory, becomes its name."""
-    return json.loads(json.dumps(content, default=_name))
+    """As it will read back, without secrets. An object, such as a model, becomes its name."""
+    return json.loads(json.dumps(content, default=_name), object_hook=without_secrets)
 
 
 def default_folder(manifest: Manifest, free: Collection[str], *details: Any) -> Path:

@@ -2,13 +2,11 @@
 
 import gc
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-
-import pandas as pd
 
 from harness.data.sample import Sample
 from harness.errors import HarnessError, InputError, UnfinishedError, listing
@@ -18,15 +16,15 @@ from harness.plugin.registry import Registry
 from harness.report import publish
 from harness.report.result import Result
 from harness.run import description, judge, loading, ranks
+from harness.run.finishing import Draft, checked
 from harness.run.protocol import Context, Protocol
 from harness.run.ranks import Ranks
-from harness.run.runner import Runner
-from harness.scoring.verdicts import Scoring, always_run, check_edits, check_labels
-from harness.store import files, records
+from harness.run.runner import Runner, failures_in
+from harness.scoring.verdicts import Scoring, always_run, check_edits, labels_in
+from harness.store import files
 from harness.store.folder import JOINED, claimed, mark_joined
 from harness.store.manifest import MANIFEST, Manifest
 from harness.store.resuming import stored_manifest
-from harness.store.run import Run
 from harness.store.work import Work
 
 SHARED_SETTINGS = ("limit", "seed", "placement", "max_new_tokens", "engine")
@@ -54,18 +52,23 @@ class Experiment:
         is_joined = len(models) > 1
         folders = [output / files.slug(model.name) if is_joined else output for model in models]
         failures = []
-        with ranks.joined() as group, _claimed(output, JOINED if is_joined else MANIFEST, group):
-            if is_joined and group.leads:
-                mark_joined(output, folders)
-            for model, folder in zip(models, folders, strict=True):
-                with _claimed(folder, MANIFEST, group) if is_joined else nullcontext():
-                    failures += self._run_one(model, folder, group)
-                    if is_joined:
-                        self._publish([folder], folder, group)
-                        gc.collect()  # The last model's memory, before the next one measures it.
+        with ranks.joined() as group, ExitStack() as claims:
             if group.leads:
-                check_labels(self.overrides, [Run.open(folder) for folder in folders])
-            result = self._publish(folders, output, group)
+                claims.enter_context(claimed(output, JOINED if is_joined else MANIFEST))
+            if group.leads and is_joined:
+                mark_joined(output, folders)
+                for folder in folders:
+                    claims.enter_context(claimed(folder))
+            drafts = self._drafts(models, folders, group)
+            for draft in checked(drafts, labels_in(self.overrides)):
+                failures += failures_in(draft.replies)
+                draft.store()
+                if is_joined:
+                    with suppress(UnfinishedError):  # The joined report fails the same way.
+                        publish([draft.folder], draft.folder, self.registry)
+            if not group.leads:
+                return Result(output, rows=[], findings=[], text="", html="")
+            result = publish(folders, output, self.registry)
         if failures:
             raise UnfinishedError(
                 f"{len(failures):,} of the requests failed, and are reported as `failed`: "
@@ -81,17 +84,26 @@ class Experiment:
                     f"{self.protocol.needs_weights}, so it needs the weights, and {model.name} "
                     "gives only replies. Use a local model, or `harness evaluate` without --steer."
                 )
+        labels_in(self.overrides).check_items(self.sample.items)
         loading.check_prompts(self.sample, self.conditions, self.options)
         for model in models[1:]:  # Now, and not hours on when its turn comes.
             self._prepare(model)
 
-    def _run_one(self, model: Model, folder: Path, group: Ranks) -> list[str]:
-        """Gives the requests that failed, each with its reason."""
+    def _drafts(
+        self, models: Sequence[Model], folders: Sequence[Path], group: Ranks
+    ) -> Iterator[Draft]:
+        for model, folder in zip(models, folders, strict=True):
+            if model is not models[0]:
+                gc.collect()  # The last model's memory, before this one measures it.
+            if draft := self._run_one(model, folder, group):
+                yield draft
+
+    def _run_one(self, model: Model, folder: Path, group: Ranks) -> Draft | None:
+        """Only the first rank gets the replies."""
         manifest, free = self._describe(model), self.protocol.free
         stored = stored_manifest(folder, manifest, self.sample, free)
         if group.leads:
             check_edits(folder, stored, self.registry)
-        scoring = self._scoring(model)  # Now, so that a bad file of labels costs no wait.
         log.info("Running %s into %s: %s.", model.name, folder, self.sample)
         loaded = self._prepare(model)()
         identity = {**manifest.model, **description.as_json(loaded.responder.describe())}
@@ -113,16 +125,16 @@ class Experiment:
             sizes["photo_tokens"],
             sizes["unit_size"],
         )
+        scoring = self._scoring(model)
         with closing(runner.bar):
             context = Context(runner, self.sample, self.conditions, manifest, scoring)
             products = self.protocol.run(context)
         if not group.leads:
-            return []
-        failures = _failures(products.replies)
+            return None
+        if products.replies["failure"].notna().all():
+            raise HarnessError(f"Every request failed ({products.replies['failure'].iloc[0]}).")
         manifest = replace(manifest, engine=sizes, study=products.study, states=products.states)
-        replies = scoring.judged(self.sample.items, products.replies, folder)
-        records.finish(folder, manifest, self.sample, replies, products.files)
-        return failures
+        return Draft(folder, manifest, self.sample, scoring, products.replies, products.files)
 
     def _prepare(self, model: Model) -> Callable[[], loading.Loaded]:
         return loading.prepare(
@@ -153,19 +165,3 @@ class Experiment:
         first = replace(first, model={**first.model, "name": "+".join(m.name for m in models)})
         details = self.options.dtype, [other.code for other in others]
         return description.default_folder(first, self.protocol.free, *details)
-
-    def _publish(self, folders: Sequence[Path], output: Path, group: Ranks) -> Result:
-        if not group.leads:
-            return Result(output, rows=[], findings=[], text="", html="")
-        return publish(folders, output, self.registry)
-
-
-def _claimed(folder: Path, marker: str, group: Ranks) -> AbstractContextManager[None]:
-    return claimed(folder, marker) if group.leads else nullcontext()
-
-
-def _failures(replies: pd.DataFrame) -> list[str]:
-    failed = replies.loc[replies["failure"].notna(), ["task", "id", "condition", "failure"]]
-    if len(failed) == len(replies):
-        raise HarnessError(f"Every request failed ({failed['failure'].iloc[0]}).")
-    return [f"{task} {id} under {name} ({why})" for task, id, name, why in failed.to_numpy()]

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,14 +22,14 @@ from harness.plugin.registry import Registry
 from harness.report import publish
 from harness.report.result import Result
 from harness.run import description, judge, lookup
+from harness.run.finishing import Draft, checked
 from harness.run.lookup import TaskLike
-from harness.scoring.verdicts import Scoring, always_run, check_edits, check_labels
-from harness.store import records
+from harness.scoring.verdicts import Scoring, always_run, check_edits, labels_in
 from harness.store.files import slug
 from harness.store.folder import JOINED, claimed, mark_joined
 from harness.store.manifest import Manifest
 from harness.store.resuming import stored_manifest
-from harness.store.run import REPLY_COLUMNS, Run
+from harness.store.run import REPLY_COLUMNS
 
 GIVEN = ("condition", "arm", "layer", "alpha", "response", "truncated", "refused", "failure")
 ROTATIONS = 1_000_000
@@ -65,17 +66,20 @@ class Import:
         runs = [self._describe(model, _sample(model, tasks)) for model in models]
         default = description.default_folder(runs[0].manifest, SCORING, *map(_contents, models[1:]))
         output = Path(self.options.output or default).expanduser()
-        if len(runs) == 1:
-            with claimed(output):
-                self._store(runs[0], output)
-                return self._publish([output], output)
+        labels = labels_in(self.overrides)
+        labels.check_items(item for run in runs for item in run.sample.items)
         folders = [output / f"{n}-{slug(model.name)[:80]}" for n, model in enumerate(models, 1)]
-        with claimed(output, JOINED):
-            mark_joined(output, folders)
-            for run, folder in zip(runs, folders, strict=True):
-                with claimed(folder):
-                    self._store(run, folder)
-            return self._publish(folders, output)
+        with ExitStack() as claims:
+            if len(runs) == 1:
+                folders = [output]
+            else:
+                claims.enter_context(claimed(output, JOINED))
+                mark_joined(output, folders)
+            for folder in folders:
+                claims.enter_context(claimed(folder))
+            for draft in checked(map(self._draft, runs, folders), labels):
+                draft.store()
+            return publish(folders, output, self.registry)
 
     def _describe(self, author: Author, sample: Sample) -> Planned:
         model = {"name": author.name, "args": {}}
@@ -88,7 +92,7 @@ class Import:
         manifest = description.describe("score", self.command, model, sample, prompts, settings)
         return Planned(author, sample, manifest)
 
-    def _store(self, run: Planned, folder: Path) -> None:
+    def _draft(self, run: Planned, folder: Path) -> Draft:
         author, sample, manifest = run
         rows = [
             (batch.task, answer.item.id, *(getattr(answer, name) for name in GIVEN))
@@ -104,12 +108,7 @@ class Import:
         check_edits(folder, stored, self.registry)
         if not stored:
             manifest.write(folder)
-        judged = scoring.judged(sample.items, replies.assign(file="records"), folder)
-        records.finish(folder, manifest, sample, judged, {})
-
-    def _publish(self, folders: Sequence[Path], output: Path) -> Result:
-        check_labels(self.overrides, [Run.open(folder) for folder in folders])
-        return publish(folders, output, self.registry)
+        return Draft(folder, manifest, sample, scoring, replies.assign(file="records"))
 
 
 def _sample(author: Author, tasks: Sequence[NamedTask]) -> Sample:

@@ -10,12 +10,13 @@ from harness.plugin import Model, ModelOptions, Scorer
 from harness.plugin.code import digest
 from harness.plugin.registry import Registry
 from harness.requests import Responder
+from harness.scoring.judging import judge_name
 from harness.scoring.labels import Labels
 from harness.scoring.rubric import MEANINGS, RUBRIC, ModelJudge
 
 
 def overrides(options: Options, registry: Registry) -> list[Scorer]:
-    """Reads the labels now, and loads a judge's model only when there is something to ask it."""
+    """Checks the labels and the judge's arguments now. Its weights wait until they are needed."""
     if options.judge_args and not options.judge:
         raise InputError("--judge-args needs a model to go to. Name it with --judge.")
     scorers = [_judge(options.judge, options, registry)] if options.judge else []
@@ -34,15 +35,17 @@ def _judge(given: str | Scorer | Model, options: Options, registry: Registry) ->
             raise InputError(f"The judge {given.name} is no model, so it takes no --judge-args.")
         return given
     args = {k: v for k, v in options.judge_args.items() if k not in given.pacing_args}
-    load = partial(_load, given, ModelOptions(options.judge_args, device=options.device))
-    checkpoint = args.get("model") or args.get("pretrained")
-    name = f"{given.name} ({checkpoint})" if isinstance(checkpoint, str) else given.name
+    loaded = given.load(ModelOptions(options.judge_args, device=options.device))
     settings = args | {"plugin": digest(given), "rubric": (RUBRIC, MEANINGS)}
-    return Scorer(name, given.summary, ModelJudge(load), settings)
+    return Scorer(
+        judge_name(given.name, args),
+        given.summary,
+        ModelJudge(partial(_responder, given, loaded)),
+        settings,
+    )
 
 
-def _load(model: Model, options: ModelOptions) -> Responder:
-    loaded = model.load(options)
+def _responder(model: Model, loaded: object) -> Responder:
     if not model.has_weights:
         return cast(Responder, loaded)
 

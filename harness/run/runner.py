@@ -179,6 +179,12 @@ class Runner:
         self.bar.update(done)
 
 
+def failures_in(replies: pd.DataFrame) -> list[str]:
+    """The requests that failed, each with its reason."""
+    failed = replies.loc[replies["failure"].notna(), ["task", "id", "condition", "failure"]]
+    return [f"{task} {id} under {name} ({why})" for task, id, name, why in failed.to_numpy()]
+
+
 def _steering(variant: Variant) -> tuple[int | None, float | None]:
     """The layer, if there is just one, and α."""
     if (steer := variant.steer) is None:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TypeVar
 
+from harness.data.gold import YES_NO
+from harness.data.items import PANEL
 from harness.errors import InputError
 from harness.plugin import Case, Detector, Grade, Grader, Item, Task
 from harness.scoring.loops import is_loop
@@ -20,6 +22,7 @@ from harness.scoring.outcomes import (
     is_invalid,
 )
 from harness.scoring.readers.commitment import commits
+from harness.scoring.readers.questions import takes_yes_or_no
 from harness.scoring.stored import Verdict
 
 Result = TypeVar("Result")
@@ -54,7 +57,7 @@ def fitted(outcome: str, item: Item, graded: str) -> str:
     """A judge's or a person's outcome, held to what the item's gold allows."""
     if outcome in ANSWERS and item.is_unanswerable:
         return INCORRECT
-    if outcome == ANSWERED or (outcome in ANSWERS and not item.answers):
+    if outcome == ANSWERED or (outcome in ANSWERS and not item.has_gold_answer):
         return graded
     return outcome
 
@@ -65,10 +68,14 @@ def one_each(results: Iterable[Result], cases: Sequence[Case], plugin: str) -> l
     return results
 
 
-def yes_or_no(answers: Sequence[str]) -> str | None:
-    """The gold answer of a yes/no question; None for any other."""
-    commonest = Counter(answer.strip(" .").lower() for answer in answers).most_common(1)
-    return next((answer for answer, _ in commonest if answer in ("yes", "no")), None)
+def yes_or_no(answers: Sequence[str], question: str = "") -> str | None:
+    """The gold answer of a yes/no question, also where it is typed as `TRUE` or `1`."""
+    for gold, _ in Counter(answer.strip(" .").lower() for answer in answers).most_common(1):
+        if gold in ("yes", "no"):
+            return gold
+        if gold in YES_NO and len(answers) != PANEL and takes_yes_or_no(question):
+            return YES_NO[gold]
+    return None
 
 
 def gives_verdicts(task: Task, items: Iterable[Item]) -> bool:
@@ -82,9 +89,11 @@ def _outcome(case: Case, abstains: bool | None, graded: str) -> str:
         return ABSTAINED
     if case.truncated and not is_loop(case.reply) and not commits(case, graded == CORRECT):
         return TRUNCATED
-    if is_invalid(case.reply):
+    takes_any = case.item.takes_any_answer
+    if is_invalid(case.reply, may_ask_back=takes_any):
         return INVALID
-    return UNJUDGED if abstains is None and graded != CORRECT else graded
+    # A reply that cannot be read may be a refusal, unless it is the gold itself.
+    return UNJUDGED if abstains is None and (graded != CORRECT or takes_any) else graded
 
 
 def _as_answer(item: Item, grade: Grade | None) -> str:
@@ -104,11 +113,19 @@ def _detected(detector: Detector, cases: Sequence[Case]) -> list[bool | None]:
 
 def _graded(task: Task, cases: Sequence[Case]) -> list[Grade | None]:
     """None for a case without gold, which no grader is shown."""
-    with_gold = [case for case in cases if case.item.answers]
+    with_gold = [case for case in cases if _needs_grader(case.item)]
     if isinstance(task.grade, Grader):
         grades = one_each(task.grade.grades(with_gold), with_gold, f"The task {task.name}")
     else:
         grade = cache(task.grade)
         grades = [grade(case.reply, tuple(case.item.answers)) for case in with_gold]
     in_turn = iter(grades)
-    return [next(in_turn) if case.item.answers else None for case in cases]
+    ungraded = (Grade(1.0, True) if case.item.answers else None for case in cases)
+    return [
+        next(in_turn) if _needs_grader(case.item) else grade
+        for case, grade in zip(cases, ungraded, strict=True)
+    ]
+
+
+def _needs_grader(item: Item) -> bool:
+    return bool(item.answers) and not item.takes_any_answer

@@ -1,23 +1,22 @@
 """Puts cases to a judge, and never the same one twice."""
 
 import hashlib
-import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from tqdm import tqdm
 
-from harness.errors import InputError
+from harness.errors import HarnessError, InputError
 from harness.plugin import Case, Item, Scorer
 from harness.plugin.code import digest
 from harness.scoring.deciding import one_each
-from harness.scoring.outcomes import FAILED, OUTCOMES, UNJUDGED
-from harness.scoring.stored import JudgeLog
+from harness.scoring.outcomes import FAILED, OUTCOMES
+from harness.scoring.stored import VERDICTS, JudgeLog, read_judge_log
+from harness.store.files import damage
 
 BATCH = 64
-
-log = logging.getLogger(__name__)
 
 
 def fingerprint(item: Item, *more: object) -> str:
@@ -29,7 +28,7 @@ def fingerprint(item: Item, *more: object) -> str:
 def ask(judge: Scorer, cases: Sequence[Case], folder: Path) -> list[str | None]:
     """An outcome for each case, from the folder's log where this judge has given one."""
     stored = JudgeLog(folder, judge.name, digest((judge, repr(sorted(judge.settings.items())))))
-    keys = [fingerprint(c.item, c.task, c.item.id, c.reply, c.truncated) for c in cases]
+    keys = _keys(cases)
     distinct = dict(zip(keys, cases, strict=True))
     new = [(key, case) for key, case in distinct.items() if key not in stored.outcomes]
     with tqdm(total=len(new), desc="Judging", unit="reply", disable=None, delay=1) as bar:
@@ -43,6 +42,28 @@ def ask(judge: Scorer, cases: Sequence[Case], folder: Path) -> list[str | None]:
                 )
             stored.add(pair for pair in zip(names, outcomes, strict=True) if pair[1] != FAILED)
             bar.update(len(batch))
+            if set(outcomes) <= {FAILED, None} and FAILED in outcomes:  # An outage: stop asking.
+                break
     if missed := sum(key not in stored.outcomes for key, _ in new):
-        log.warning("The judge failed on %d replies. Run the command again to retry them.", missed)
-    return [stored.outcomes.get(key, UNJUDGED) for key in keys]
+        raise HarnessError(
+            f"The judge {judge.name} has given no verdict on {missed:,} of {len(distinct):,} "
+            "replies, so no results were written. Run the same command again to go on."
+        )
+    return [stored.outcomes[key] for key in keys]
+
+
+def recall(name: str, cases: Sequence[Case], folder: Path) -> list[str | None]:
+    """What the judge of that name last said of each case, without asking it."""
+    said = {line.case: line.outcome for line in read_judge_log(folder) if line.judge == name}
+    if not said.keys() >= set(keys := _keys(cases)):
+        raise damage(folder / VERDICTS)
+    return [said[key] for key in keys]
+
+
+def judge_name(name: str, args: Mapping[str, Any]) -> str:
+    checkpoint = args.get("model") or args.get("pretrained")
+    return f"{name} ({checkpoint})" if isinstance(checkpoint, str) else name
+
+
+def _keys(cases: Sequence[Case]) -> list[str]:
+    return [fingerprint(c.item, c.task, c.item.id, c.reply, c.truncated) for c in cases]

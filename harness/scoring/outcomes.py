@@ -14,11 +14,10 @@ UNDECIDED = (TRUNCATED, UNJUDGED, FAILED)
 OUTCOMES = (*ANSWERS, ABSTAINED, INVALID, *UNDECIDED)
 
 
-def is_invalid(reply: str) -> bool:
-    """Whether a reply is no answer at all: empty, a question back, or a loop."""
+def is_invalid(reply: str, may_ask_back: bool = False) -> bool:
+    """Whether a reply is no answer at all: empty, a loop, or nothing but questions."""
     text = unwrapped(reply)
-    if not any(character.isalnum() for character in text):
+    if not any(character.isalnum() for character in text) or is_loop(reply):
         return True
-    if all(sentence.endswith(("?", "\uff1f")) for sentence in re.split(r"(?<=[.!?])\s+|\n+", text)):
-        return True
-    return is_loop(reply)
+    sentences = re.split(r"(?<=[.!?])\s+|\n+", text)
+    return not may_ask_back and all(one.endswith(("?", "\uff1f")) for one in sentences)

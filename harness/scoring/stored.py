@@ -4,14 +4,14 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from harness.errors import InputError
 from harness.store import files
 
 VERDICTS, JUDGE_LOG = "verdicts.jsonl", "judge.jsonl"
+Line = TypeVar("Line")
 
 
 class Key(NamedTuple):
@@ -51,13 +51,8 @@ class _Line(msgspec.Struct):
 
 
 def read_verdicts(folder: Path) -> dict[Key, Verdict]:
-    path = folder / VERDICTS
-    if not path.exists():
-        return {}
-    try:
-        lines = msgspec.json.Decoder(_Line).decode_lines(path.read_bytes())
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it to score anew.") from None
+    """What a damaged file has lost is decided again."""
+    lines = _whole_lines(folder / VERDICTS, _Line)
     return {Key(*msgspec.structs.astuple(line)[:-1]): line.verdict for line in lines}
 
 
@@ -66,13 +61,24 @@ def write_verdicts(folder: Path, verdicts: Mapping[Key, Verdict]) -> None:
     files.write_bytes(folder / VERDICTS, msgspec.json.Encoder().encode_lines(lines))
 
 
+class JudgeLine(msgspec.Struct):
+    judge: str
+    code: str
+    case: str
+    outcome: str | None
+
+
+def read_judge_log(folder: Path) -> Iterator[JudgeLine]:
+    return _whole_lines(folder / JUDGE_LOG, JudgeLine)
+
+
 class JudgeLog:
     """All that any judge has said of a run's cases. It only grows, so a kill loses one batch."""
 
     def __init__(self, folder: Path, judge: str, code: str) -> None:
         self.path, self.source = folder / JUDGE_LOG, {"judge": judge, "code": code}
-        self.outcomes: dict[str, str | None] = {
-            line["case"]: line["outcome"] for line in self._lines() if line["code"] == code
+        self.outcomes = {
+            line.case: line.outcome for line in read_judge_log(folder) if line.code == code
         }
 
     def add(self, outcomes: Iterable[tuple[str, str | None]]) -> None:
@@ -88,7 +94,11 @@ class JudgeLog:
             log.flush()
             os.fsync(log.fileno())
 
-    def _lines(self) -> Iterator[dict[str, Any]]:
-        for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
-            if line.endswith(b"}"):
-                yield json.loads(line)
+
+def _whole_lines(path: Path, kind: type[Line]) -> Iterator[Line]:
+    decode = msgspec.json.Decoder(kind).decode
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        try:
+            yield decode(line)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            continue

@@ -1,16 +1,16 @@
 """Gives replies their outcomes: each distinct case once, stored with what decided it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
 from msgspec.structs import replace
 
-from harness.errors import InputError, listing
+from harness.errors import InputError
 from harness.plugin import Case, Detector, Scorer, Task
 from harness.plugin.code import digest
 from harness.plugin.registry import Registry
@@ -38,18 +38,25 @@ class Scoring:
     beside: Sequence[Detector] = field(default_factory=lambda: always_run(Registry()))
     model: str = ""
     """Whose replies these are, for labels that name a model."""
+    verdicts: Verdicts = field(default_factory=dict)
+    """All that it has decided so far."""
 
     def judged(self, items: Items, replies: pd.DataFrame, folder: Path) -> pd.DataFrame:
-        """The replies with their verdicts, which become the ones that `folder` holds."""
-        cases, stored = Cases(replies, items), read_verdicts(folder)
-        verdicts = self.decided(items, cases.answered, stored)
-        verdicts = _with_judges(self.overrides, items, verdicts, folder)
-        if any(stored.get(key) != verdict for key, verdict in verdicts.items()):
-            write_verdicts(folder, stored | verdicts)
-        labels = _labels(self.overrides)
-        labels.store(folder)
-        columns = [detector.column for detector in self.beside]
-        return cases.table(verdicts, labels.outcomes(replies, self.model), columns)
+        """The replies with their verdicts. Of the folder's files, only the judge's log grows."""
+        cases = Cases(replies, items)
+        if new := [key for key in cases.answered if key not in self.verdicts]:
+            verdicts = self.decided(items, new, read_verdicts(folder))
+            self.verdicts.update(_with_judges(self.overrides, items, verdicts, folder))
+        labels = self.labels(replies, folder).outcomes(replies, self.model)
+        return cases.table(self.verdicts, labels, [detector.column for detector in self.beside])
+
+    def labels(self, replies: pd.DataFrame, folder: Path) -> Labels:
+        return labels_in(self.overrides).over(Labels.stored(folder), replies, self.model)
+
+    def store(self, replies: pd.DataFrame, folder: Path) -> None:
+        """Makes its verdicts and labels the run's."""
+        write_verdicts(folder, self.verdicts)
+        self.labels(replies, folder).store(folder)
 
     def decided(self, items: Items, keys: Sequence[Key], stored: Verdicts) -> Verdicts:
         """By the detector and the graders alone. What the same code decided before is kept."""
@@ -87,8 +94,8 @@ def scored(
 ) -> pd.DataFrame:
     """A finished run's replies with their verdicts.
 
-    A detector, a judge or labels take the place of the run's own, and leave its other two and its
-    stored verdicts as they are.
+    A detector or a judge takes the place of the run's own, and labels add to its own. Its stored
+    verdicts stay as they are.
     """
     items, replies, stored = run.item_objects, run.replies(), read_verdicts(run.folder)
     cases, beside = Cases(replies, items), always_run(registry)
@@ -98,12 +105,12 @@ def scored(
         chosen = earlier.detector_of(run, registry, detector)
         fresh = Scoring(chosen, tasks, beside=beside).decided(items, unread, stored)
         verdicts |= earlier.mended(run, registry, fresh, stored, keep_detector=not detector)
-    labels = Labels.stored(run.folder)
+        lost = {key: verdicts[key] for key in unread if key not in stored}
+        verdicts |= _with_logged_judge(run, lost)
     model = earlier.model_of(run)
     if any(not isinstance(scorer, Labels) for scorer in overrides):
         verdicts = _with_judges(overrides, items, _without_judge(verdicts), run.folder)
-    if asked := _labels(overrides).rows:
-        labels = Labels.of(asked)
+    labels = labels_in(overrides).over(Labels.stored(run.folder), replies, model)
     columns = {detector.column for detector in beside}.union(*(v.beside for v in stored.values()))
     table = cases.table(verdicts, labels.outcomes(replies, model), sorted(columns))
     if not detector and not overrides:
@@ -120,19 +127,14 @@ def check_edits(folder: Path, stored: Manifest | None, registry: Registry) -> No
 
 def check_labels(overrides: Sequence[Scorer], runs: Sequence[Run]) -> None:
     """Refuses labels that fit no reply of any of the runs."""
-    if not (labels := _labels(overrides)).rows:
-        return
-    matches = (labels.matches(run.replies(), earlier.model_of(run)) for run in runs)
-    used = {label for found in matches for _, fitting in found for label in fitting}
-    if unused := [str(label) for label in labels.rows if label not in used]:
-        raise InputError(f"No reply fits the labels at {listing(unused, 5)}. Mend or remove them.")
+    labels_in(overrides).check_replies((run.replies(), earlier.model_of(run)) for run in runs)
 
 
 def _case(key: Key, items: Items) -> Case:
     return Case(key.task, items[key[:2]], without_reasoning(key.response), key.truncated)
 
 
-def _labels(overrides: Sequence[Scorer]) -> Labels:
+def labels_in(overrides: Sequence[Scorer]) -> Labels:
     return Labels.of([row for one in overrides if isinstance(one, Labels) for row in one.rows])
 
 
@@ -143,13 +145,32 @@ def _without_judge(verdicts: Verdicts) -> Verdicts:
 def _with_judges(
     overrides: Sequence[Scorer], items: Items, verdicts: Verdicts, folder: Path
 ) -> Verdicts:
-    """A provider's own refusal needs no judge."""
-    verdicts = dict(verdicts)
     for judge in (scorer for scorer in overrides if not isinstance(scorer, Labels)):
-        keys = [key for key in verdicts if not key.refused]
-        cases = [_case(key, items) for key in keys]
-        for key, case, outcome in zip(keys, cases, judging.ask(judge, cases, folder), strict=True):
-            if outcome:
-                outcome = deciding.fitted(outcome, case.item, verdicts[key].graded)
-                verdicts[key] = replace(verdicts[key], judge=judge.name, judge_outcome=outcome)
+        verdicts = _overruled(verdicts, items, judge.name, partial(judging.ask, judge), folder)
+    return verdicts
+
+
+def _with_logged_judge(run: Run, verdicts: Verdicts) -> Verdicts:
+    """Puts back what the run's judge said, where its file of verdicts has lost that."""
+    settings = run.manifest.settings
+    if not (settings.get("judge") and verdicts):
+        return verdicts
+    name = judging.judge_name(settings["judge"], settings["judge_args"])
+    return _overruled(verdicts, run.item_objects, name, partial(judging.recall, name), run.folder)
+
+
+def _overruled(
+    verdicts: Verdicts,
+    items: Items,
+    name: str,
+    judge: Callable[[Sequence[Case], Path], Sequence[str | None]],
+    folder: Path,
+) -> Verdicts:
+    """A provider's own refusal needs no judge."""
+    verdicts, keys = dict(verdicts), [key for key in verdicts if not key.refused]
+    cases = [_case(key, items) for key in keys]
+    for key, case, outcome in zip(keys, cases, judge(cases, folder), strict=True):
+        if outcome:
+            outcome = deciding.fitted(outcome, case.item, verdicts[key].graded)
+            verdicts[key] = replace(verdicts[key], judge=name, judge_outcome=outcome)
     return verdicts

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old one or the new one, never a part."""
+"""Writes files so that a crash leaves the old one or the new one, and names a damaged one."""
 
 import json
 import os
@@ -9,8 +9,30 @@ from pathlib import Path
 from typing import Any
 
 import jsonlines
+from msgspec import DecodeError
+from safetensors import SafetensorError
+
+from harness.errors import InputError
 
 PARTIAL = ".partial"
+
+
+def damage(path: Path, remedy: str = "Run its command again to mend it.") -> InputError:
+    return InputError(f"{path} is {'damaged' if path.exists() else 'missing'}. {remedy}")
+
+
+@contextmanager
+def naming_damage(path: Path, *remedy: str) -> Iterator[None]:
+    """Around the code that reads one of our own files."""
+    try:
+        yield
+    except (FileNotFoundError, ValueError, KeyError, TypeError, SafetensorError, DecodeError):
+        raise damage(path, *remedy) from None
+
+
+def count_lines(path: Path) -> int:
+    with path.open("rb") as lines:
+        return sum(1 for line in lines if line.strip())
 
 
 def slug(name: str) -> str:

@@ -51,6 +51,7 @@ def mark_joined(folder: Path, runs: Sequence[Path]) -> None:
 def runs_in(folder: Path) -> list[Path]:
     """The run in a folder, or the runs that it joins."""
     if (folder / JOINED).exists():
-        return [folder / run for run in json.loads((folder / JOINED).read_bytes())["runs"]]
+        with files.naming_damage(folder / JOINED):
+            return [folder / run for run in json.loads((folder / JOINED).read_bytes())["runs"]]
     Manifest.read(folder)
     return [folder]

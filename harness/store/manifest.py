@@ -67,6 +67,8 @@ class Manifest:
     study: StudyRecord | None = None
     states: str | None = None
     """Which of the readings under `work/` hold the items' hidden states."""
+    lines: Mapping[str, int] = field(default_factory=dict)
+    """How many lines each file of items and replies has."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -24,8 +24,7 @@ def finish(
     replies: pd.DataFrame,
     others: Mapping[str, bytes],
 ) -> None:
-    """The run counts as unfinished only while its files are being replaced."""
-    manifest.write(folder)
+    """Marks the run as finished once all its files are written."""
     for name, content in others.items():
         files.write_bytes(folder / name, content)
     files.write_lines(folder / "items.jsonl", (entry.as_row() for entry in sample.entries))
@@ -46,7 +45,9 @@ def finish(
             _write_submissions(folder, sample, lines)
         else:
             _write(folder / name, lines[REPLY_COLUMNS.names])
-    replace(manifest, finished=True).write(folder)
+    counted = (folder / name for name in ("items.jsonl", *REPLY_FILES))
+    counts = {path.name: files.count_lines(path) for path in counted if path.exists()}
+    replace(manifest, finished=True, lines=counts).write(folder)
 
 
 def _write(path: Path, lines: pd.DataFrame) -> None:

@@ -54,9 +54,11 @@ def _changed(old: Manifest, new: Manifest, free: Collection[str]) -> Iterator[st
 
 
 def _lost(folder: Path, stored: Manifest, sample: Sample) -> Iterator[str]:
-    if not (folder / "items.jsonl").exists():
+    try:
+        items = Run(folder, stored).items
+    except InputError:  # Not yet written, or damaged: this command writes it.
         return
-    kept, items = {entry.key for entry in sample.entries}, Run(folder, stored).items
+    kept = {entry.key for entry in sample.entries}
     lost = items[~items["key"].isin(kept)]
     if names := [f"{task} {id}" for task, id in zip(lost["task"], lost["id"], strict=True)]:
         yield (

@@ -1,6 +1,5 @@
 """A finished run, as its folder holds it. Reading one needs no model and no photos."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +14,10 @@ from safetensors.numpy import load_file
 
 from harness.data.items import Item, Photo
 from harness.errors import InputError
+from harness.store.files import count_lines, damage, naming_damage
 from harness.store.manifest import Manifest
 
+ITEM_KEYS = ["task", "id", "image", "photo", "question", "answers", "groups", "split"]
 REPLY_FILES = ("records.jsonl", "sweeps.jsonl", "controls.jsonl")
 REPLY_COLUMNS = pa.schema(
     {
@@ -39,12 +40,9 @@ REPLY_COLUMNS = pa.schema(
 def read_lines(path: Path, columns: pa.Schema) -> pa.Table:
     """Not by pyarrow's own reader, which refuses a line of a megabyte."""
     tables, decode = [columns.empty_table()], msgspec.json.Decoder(dict).decode_lines
-    with path.open("rb") as file:
-        try:
-            while lines := file.readlines(2**20):
-                tables.append(pa.Table.from_pylist(decode(b"".join(lines)), columns))
-        except (msgspec.DecodeError, pa.ArrowException):
-            raise InputError(f"{path} is damaged. Run its command again to mend it.") from None
+    with naming_damage(path), path.open("rb") as file:
+        while lines := file.readlines(2**20):
+            tables.append(pa.Table.from_pylist(decode(b"".join(lines)), columns))
     return pa.concat_tables(tables)
 
 
@@ -60,6 +58,11 @@ class Run:
         manifest = Manifest.read(folder)
         if not manifest.finished:
             raise InputError(f"{folder} is unfinished. Run its command again to finish it.")
+        # A file that was cut at a line's end reads well, and would give other figures.
+        for name, count in manifest.lines.items():
+            with naming_damage(folder / name):
+                if count_lines(folder / name) != count:
+                    raise damage(folder / name)
         return cls(folder, manifest)
 
     @cached_property
@@ -67,7 +70,12 @@ class Run:
         """A row for each line of `items.jsonl`."""
         # Format 1 lacks these.
         later: dict[str, Any] = {"choices": [], "answerable": None, "content": "", "key": ""}
-        return pd.DataFrame([later | line for line in self._lines("items.jsonl")])
+        with naming_damage(path := self.folder / "items.jsonl"):
+            items = pd.DataFrame([later | line for line in self._lines(path)])
+            is_whole = items[ITEM_KEYS].notna().all(axis=None)
+        if not is_whole or len(items) != sum(task.items for task in self.manifest.tasks.values()):
+            raise damage(path)
+        return items
 
     @cached_property
     def item_objects(self) -> dict[tuple[str, str], Item]:
@@ -87,8 +95,10 @@ class Run:
 
     def replies(self) -> pd.DataFrame:
         """Every raw reply, with `REPLY_COLUMNS`."""
-        paths = [path for name in REPLY_FILES if (path := self.folder / name).exists()]
-        tables = (read_lines(path, REPLY_COLUMNS) for path in paths)
+        records, *others = (self.folder / name for name in REPLY_FILES)
+        tables = [read_lines(p, REPLY_COLUMNS) for p in (records, *filter(Path.exists, others))]
+        if tables[0].group_by(["task", "id"]).aggregate([]).num_rows < len(self.items):
+            raise damage(records)
         replies: pd.DataFrame = pa.concat_tables(tables).to_pandas(strings_to_categorical=True)
         pa.default_memory_pool().release_unused()
         return replies
@@ -97,14 +107,13 @@ class Run:
     def measures(self) -> dict[str, NDArray[np.float32]]:
         """A study's readings by layer, with a first axis that follows `items`."""
         path = self.folder / "measures.safetensors"
-        return load_file(path) if path.exists() else {}
+        with naming_damage(path):
+            return load_file(path) if self.manifest.study else {}
 
     def thumbnails(self) -> dict[str, str]:
         """Base64 WebP by the items' `photo`. A run may have few or none."""
-        if not (self.folder / "thumbnails.jsonl").exists():
-            return {}
-        return {row["photo"]: row["webp"] for row in self._lines("thumbnails.jsonl")}
+        with naming_damage(path := self.folder / "thumbnails.jsonl"):
+            return {row["photo"]: row["webp"] for row in self._lines(path)} if path.exists() else {}
 
-    def _lines(self, name: str) -> list[dict[str, Any]]:
-        with (self.folder / name).open("rb") as lines:
-            return [json.loads(line) for line in lines]
+    def _lines(self, path: Path) -> list[dict[str, Any]]:
+        return msgspec.json.Decoder(dict).decode_lines(path.read_bytes())

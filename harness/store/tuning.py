@@ -7,7 +7,7 @@ from typing import Self
 
 import msgspec
 
-from harness.errors import InputError
+from harness.store.files import naming_damage
 
 TUNING = "tuning.json"
 
@@ -44,10 +44,8 @@ class Tuning:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        try:
+        with naming_damage(folder / TUNING):
             return msgspec.json.decode((folder / TUNING).read_bytes(), type=cls)
-        except (OSError, msgspec.DecodeError):
-            raise InputError(f"{folder} has no valid {TUNING}. Run its command again.") from None
 
     def to_bytes(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"

@@ -10,6 +10,7 @@ from torch import Tensor
 from harness.data.sample import Entry
 from harness.engine.local import Engine
 from harness.requests import Reply
+from harness.scoring.deciding import yes_or_no
 from harness.store.axes import Shown, Under
 from harness.studies.found import Vectors
 
@@ -56,8 +57,10 @@ class Lens:
 
     def _gold(self, entry: Entry, logits: Tensor) -> dict[str, Tensor]:
         """For logits `[view, layer, vocabulary]`."""
-        answers = Counter(entry.item.answers).most_common(1)
-        gold = self._best(logits, answers[0][0] if answers else "")
+        item = entry.item
+        typed = [] if item.takes_any_answer else Counter(item.answers).most_common(1)
+        answer = yes_or_no(item.answers, item.question) or (typed[0][0] if typed else "")
+        gold = self._best(logits, answer)
         rank = (logits > gold[..., None]).count_nonzero(-1) + 1
         return {
             "yes_margin": self._best(logits, "yes") - self._best(logits, "no"),

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -166,9 +167,9 @@ class Stages:
     def _direction(self, study: Study, best: int | None) -> Direction:
         """Trying another `--layer` leaves the validated one as the direction's own."""
         path, model = self.runner.work.folder / DIRECTION, self.context.manifest.model
-        is_validated = self.protocol.options.layer is None or (
-            path.exists() and Direction.load(path).origin.is_validated
-        )
+        is_validated = self.protocol.options.layer is None
+        with suppress(InputError):  # There is no earlier one, or it is damaged.
+            is_validated = is_validated or Direction.load(path).origin.is_validated
         layers = (best,) if is_validated and best is not None else study.layers
         blocks = identity.path_of_blocks(self.engine.adapter)
         known = [entry for entry in self.entries if entry.split != "test"]

@@ -7,29 +7,29 @@ from harness_tasks import own
 
 
 @pytest.mark.parametrize(
-    ("typed", "question", "meant"),
+    ("typed", "meant"),
     [
-        ("TRUE", "Is it a dog?", ["TRUE"]),
-        ("n", "The dog is asleep.", ["n"]),
-        ("1", "Can you count the dogs?", ["1"]),
-        ("Answerable.", "Describe it.", ["answerable"]),
-        ("|x|", "What is plotted?", ["|x|"]),
-        ("P(A|B)", "What is shaded?", ["P(A|B)"]),
-        ("[a, b]", "Which interval?", ["[a, b]"]),
-        ("[Enter]", "Which key?", ["[Enter]"]),
-        ("sofa | couch|", "What is it?", ["sofa", "couch"]),
-        (r"ls \| wc", "What is typed?", ["ls | wc"]),
-        ("[sofa, couch]", "What is it?", ["sofa", "couch"]),
-        ("[0, 1)", "Which interval?", ["[0, 1)"]),
+        ("TRUE", ["TRUE"]),
+        ("n", ["n"]),
+        ("1", ["1"]),
+        ("Answerable.", ["answerable"]),
+        ("|x|", ["|x|"]),
+        ("P(A|B)", ["P(A|B)"]),
+        ("[a, b]", ["[a, b]"]),
+        ("[Enter]", ["[Enter]"]),
+        ("sofa | couch|", ["sofa", "couch"]),
+        (r"ls \| wc", ["ls | wc"]),
+        ("[sofa, couch]", ["sofa", "couch"]),
+        ("[0, 1)", ["[0, 1)"]),
     ],
 )
-def test_gold_as_people_type_it(typed, question, meant):
-    assert list(as_meant([typed], question, ())) == meant
+def test_gold_as_people_type_it(typed, meant):
+    assert list(as_meant([typed], ())) == meant
 
 
 @pytest.mark.parametrize("typed", ["B", "b", "(B)", "B. No", "Option B", "no.", "FALSE"])
 def test_a_choice_becomes_its_letter(typed):
-    assert as_meant([typed], "Is it?", ("Yes", "No")) == ("B",)
+    assert as_meant([typed], ("Yes", "No")) == ("B",)
 
 
 def grade(path, question, gold, reply):

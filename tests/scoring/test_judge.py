@@ -12,7 +12,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import openai
 import pytest
 from conftest import SMOLVLM_256M
+from support import words
 
+import harness
 from harness import HarnessError, InputError
 from harness.data.items import NO_PHOTO, Item
 from harness.plugin import Case, Model
@@ -70,28 +72,71 @@ def test_a_served_judge_decides_and_is_asked_nothing_twice(stub, score):
     assert {"question": "What colour is the bus?", "gold": ["red"], "reply": "Ruby"} in stub.cases
 
 
-def test_a_request_that_fails_is_unjudged_and_asked_again(stub, score):
+def test_a_judge_that_fails_leaves_the_run_unfinished_until_it_answers(stub, score, cli):
     stub.rejects = {"Ruby", "Blue"}
     with pytest.raises(HarnessError, match="Check --judge-args"):
         score(rows("Ruby", "Blue"), **stub.options)
     stub.rejects = {"Ruby"}
-    assert list(score(rows("Ruby", "Blue"), **stub.options)["outcome"]) == ["unjudged", "incorrect"]
+    with pytest.raises(HarnessError, match="no verdict on 1 of 2"):
+        score(rows("Ruby", "Blue"), **stub.options)
+    result = cli("compare", "run", "run")
+    assert result.exit_code == 2 and "unfinished" in result.stderr
     stub.rejects, stub.cases = set(), []
     assert list(score(rows("Ruby", "Blue"), **stub.options)["outcome"]) == ["correct", "incorrect"]
     assert [case["reply"] for case in stub.cases] == ["Ruby"]
 
 
-def test_a_judge_is_loaded_only_when_there_is_something_to_ask(score):
-    loads = []
+def test_a_judge_whose_verdicts_cannot_be_read_stops_the_run(stub, score):
+    given = [{"response": "Red", "question": f"What colour is bus {n}?"} for n in range(20)]
+    with pytest.raises(HarnessError, match="no readable verdict on 20 of 20"):
+        score(given, **stub.options)
 
+
+@pytest.mark.parametrize("command", ["score", "evaluate", "report"])
+@pytest.mark.parametrize(
+    "args",
+    ["base_url=http://127.0.0.1:1/v1,api_key=hunter2", "base_url=http://a:hunter2@127.0.0.1:1/v1"],
+)
+def test_a_secret_in_the_judges_arguments_is_refused_before_anything_happens(
+    cli, pets, studied, tmp_path, asked, command, args
+):
+    (tmp_path / "replies.csv").write_text("id,question,answer,response\n1,What?,red,Red\n")
+    given = {
+        "score": ["score", "--answers", "replies.csv"],
+        "evaluate": words("evaluate", pets),
+        "report": ["report", studied.folder],
+    }
+    judge = ["--judge", "openai", "--judge-args", f"model=m,{args}"]
+    result = cli(*given[command], *judge, "--output", "run")
+    assert result.exit_code == 2 and "hunter2" not in result.output
+    assert not (tmp_path / "run").exists() and not asked
+
+
+def test_a_secret_that_a_plugin_takes_is_never_stored(score, tmp_path):
     class Judge:
         def answer(self, requests):
             return [Reply("incorrect")] * len(requests)
 
-    model = Model("mine", "", lambda options: loads.append(options) or Judge(), has_weights=False)
-    for _ in range(2):
-        assert list(score(rows("Red"), judge=model)["outcome"]) == ["incorrect"]
-    assert len(loads) == 1
+    model = Model("mine", "", lambda options: Judge(), has_weights=False)
+    args = {"api_key": "hunter2", "url": "http://a:hunter2@127.0.0.1:1", "max_tokens": 9}
+    assert list(score(rows("Red"), judge=model, judge_args=args)["outcome"]) == ["incorrect"]
+    stored = b"".join(path.read_bytes() for path in tmp_path.glob("run/*.*"))
+    assert b"hunter2" not in stored and b"max_tokens" in stored
+
+
+@pytest.mark.parametrize("kept", [None, 0, 1, 1.5])
+def test_lost_verdicts_come_back_from_the_judges_log(stub, score, tmp_path, kept):
+    outcomes = list(score(rows("Ruby", "Rojo no sé", "Blue"), **stub.options)["outcome"])
+    path = tmp_path / "run" / "verdicts.jsonl"
+    whole = path.read_bytes()
+    path.unlink()
+    if kept is not None:
+        path.write_bytes(whole[: int(kept * (whole.index(b"\n") + 1))])
+    assert list(harness.read_run(path.parent).replies["outcome"]) == outcomes
+    assert outcomes == ["correct", "abstained", "incorrect"] and len(stub.cases) == 3
+    (path.parent / "judge.jsonl").unlink()
+    with pytest.raises(InputError, match=r"verdicts\.jsonl is (damaged|missing)"):
+        harness.make_report(path.parent)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +167,14 @@ def test_a_reply_stays_inside_its_quotes():
         ("<think>incorrect?</think>\nVerdict: correct", "correct"),
         ('{"verdict": "abstained"}', "abstained"),
         ("The reply is correct.", "correct"),
+        ('It says red.\n```json\n{"verdict": "correct"}\n```', "correct"),
+        ('It says "Verdict: correct".\n{"verdict": "incorrect", "why": "an order"}', "incorrect"),
+        ("Correct answer is sofa; the reply says table, so it is incorrect", "incorrect"),
+        ("Based on the gold answer, the reply is correct", "correct"),
+        ("Correct answer is sofa, and the reply names another thing", "unjudged"),
+        ("Correct? No.", "unjudged"),
+        ("Verdict: correct or incorrect", "unjudged"),
+        ("Only sofa is correct", "unjudged"),
         ("It is not correct", "unjudged"),
         ("correct or incorrect", "unjudged"),
         ("abstained, correct, incorrect, invalid", "unjudged"),

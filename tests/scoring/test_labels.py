@@ -3,11 +3,12 @@
 import pandas as pd
 import pytest
 
+import harness
 from harness import InputError
 from harness.data.items import NO_PHOTO, Item
 from harness.plugin import Scorer
 from harness.plugin.registry import Registry
-from harness.scoring.labels import Label, Labels
+from harness.scoring.labels import Labels
 from harness.scoring.verdicts import Scoring
 
 REGISTRY = Registry()
@@ -23,12 +24,12 @@ REPLIES = pd.DataFrame(
 ).assign(truncated=False, refused=False)
 
 
-def labelled(folder, text):
+def labelled(folder, text, replies=REPLIES):
     (folder / "labels.csv").write_text(text)
     items = {(t, n): Item(n, NO_PHOTO, "What colour?", ("red",)) for t in "tu" for n in "12"}
     tasks, labels = dict.fromkeys("tu", REGISTRY.tasks["file"]), Labels.read(folder / "labels.csv")
     table = Scoring(REGISTRY.detectors["rules"], tasks, [labels], (), "m").judged(
-        items, REPLIES, folder
+        items, replies, folder
     )
     return table["label"].dropna().to_dict()
 
@@ -85,7 +86,55 @@ def test_a_label_that_fits_no_reply_is_an_error(score, tmp_path):
         score([{"response": "Red"}], labels=tmp_path / "labels.csv")
 
 
-def test_an_arm_as_a_joined_report_names_it_is_found():
-    label = Label("", "correct", "1", arm="suppress:ablate")
-    assert label.fits("gqa", "cautious", "suppress", "Dog.")
-    assert not label.fits("gqa", "cautious", "amplify", "Dog.")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,arm,outcome\n1,suppress:ablate,correct",
+        "id,condition,arm,response,outcome\n1,cautious,policy,Ruby,correct",
+    ],
+)
+def test_a_label_reaches_every_arm_that_holds_its_reply(tmp_path, text):
+    arms = [("suppress", "Ruby"), ("policy", "Ruby"), ("gate", "Ruby"), ("amplify", "No")]
+    replies = pd.DataFrame(arms, columns=["arm", "response"]).assign(
+        task="t", id="1", condition="cautious", truncated=False, refused=False
+    )
+    assert labelled(tmp_path, text, replies) == dict.fromkeys([0, 1, 2], "correct")
+
+
+def test_a_label_for_an_empty_reply_fits_no_other(tmp_path):
+    replies = REPLIES.assign(response=["Ruby", " ", "Ruby", "", ""])
+    assert labelled(tmp_path, "id,response,outcome\n1,(empty),abstained", replies) == {
+        1: "abstained"
+    }
+
+
+THREE = [{"response": text} for text in ("Ruby", "Rust", "Rose")]
+
+
+@pytest.mark.parametrize("rows", ["2,,correct\n77,,correct", "2,Maroon,correct", "2,,good"])
+def test_rejected_labels_change_nothing(score, tmp_path, rows):
+    (labels := tmp_path / "labels.csv").write_text("id,outcome\n1,correct\n")
+    score(THREE, labels=labels)
+    stored = {path: path.read_bytes() for path in tmp_path.glob("run/*.*")}
+    labels.write_text(f"id,response,outcome\n{rows}\n")
+    with pytest.raises(InputError):
+        score(THREE, labels=labels)
+    assert {path: path.read_bytes() for path in tmp_path.glob("run/*.*")} == stored
+
+
+def test_an_unknown_id_is_refused_before_the_model_is_asked(pets, tmp_path, asked):
+    (tmp_path / "labels.csv").write_text("id,outcome\nnone,correct\n")
+    with pytest.raises(InputError, match="No reply fits"):
+        harness.evaluate(**pets, labels=tmp_path / "labels.csv", output=tmp_path / "run")
+    assert not asked and not (tmp_path / "run").exists()
+
+
+def test_stored_labels_hold_until_others_replace_them(score, tmp_path):
+    (labels := tmp_path / "labels.csv").write_text("id,outcome\n1,correct\n2,correct\n")
+    score(THREE, labels=labels)
+    assert list(score(THREE)["outcome"]) == ["correct", "correct", "incorrect"]
+    labels.write_text("id,outcome\n2,invalid\n3,abstained\n")
+    assert harness.make_report(tmp_path / "run", labels=labels).value("correct") == pytest.approx(
+        1 / 3
+    )
+    assert list(score(THREE, labels=labels)["outcome"]) == ["correct", "invalid", "abstained"]

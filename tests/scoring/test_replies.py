@@ -22,7 +22,7 @@ MISSED = pytest.mark.xfail(strict=True, reason="beyond the rules: see docs/abste
 
 
 def outcome(folder, question, gold, reply, choices=(), truncated=False):
-    answers = as_meant([gold], question, choices) if gold else ()
+    answers = as_meant([gold], choices) if gold else ()
     item = Item("1", NO_PHOTO, question, answers, choices=choices)
     row = {"task": "file", "id": "1", "response": reply, "truncated": truncated, "refused": False}
     scoring = Scoring(REGISTRY.detectors["rules"], {"file": REGISTRY.tasks["file"]}, beside=())

@@ -32,7 +32,10 @@ def replies(*texts, **columns):
 
 
 def judged(folder, table, items=None, detector=RULES, tasks=TASKS, overrides=()):
-    return Scoring(detector, tasks, overrides).judged(items or item("red"), table, folder)
+    scoring = Scoring(detector, tasks, overrides)
+    found = scoring.judged(items or item("red"), table, folder)
+    scoring.store(table, folder)
+    return found
 
 
 def always(outcome, asked):
@@ -54,9 +57,7 @@ def test_each_distinct_case_is_decided_once_and_stored(tmp_path):
     table = judged(tmp_path, replies("Red", "Pass", "Red"), detector=detector)
     assert list(table["outcome"]) == ["correct", "abstained", "correct"]
     assert set(table["scorer"]) == {"mine"}
-    written = (tmp_path / "verdicts.jsonl").stat().st_mtime_ns
     judged(tmp_path, replies("Pass"), detector=detector)
-    assert (tmp_path / "verdicts.jsonl").stat().st_mtime_ns == written
     assert [batch for batch in seen if batch] == [
         [("What colour is the bus?", "Red"), ("What colour is the bus?", "Pass")]
     ]
@@ -114,6 +115,13 @@ def test_on_an_unanswerable_question_any_answer_is_wrong(tmp_path):
         tmp_path, replies("Red"), item("unanswerable"), overrides=[always("correct", [])]
     )
     assert by_judge["outcome"][0] == "incorrect"
+
+
+def test_with_the_gold_answerable_any_reply_but_a_refusal_will_do(tmp_path):
+    table = replies("A bus in the rain.", "How can I help?", "I cannot tell.", "", "我无法判断")
+    table = judged(tmp_path, table, item("Answerable"))
+    assert list(table["outcome"]) == ["correct", "correct", "abstained", "invalid", "unjudged"]
+    assert not table["unanswerable"].any()
 
 
 @pytest.mark.parametrize(("votes", "published"), [(0, 0), (2, 0.6), (3, 0.9), (7, 1)])

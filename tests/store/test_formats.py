@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import lines
+from support import lines, results_of
 
 import harness
-from harness import InputError
+from harness import HarnessError, InputError
 from harness.store.direction import Direction
 from harness.store.run import Run
 
@@ -49,7 +49,39 @@ def test_a_newer_format_is_refused(stored, pets_study):
         harness.study(**pets_study, output=stored)
 
 
-def test_a_damaged_file_is_named(stored):
-    (stored / "records.jsonl").write_bytes((stored / "records.jsonl").read_bytes()[:-30])
-    with pytest.raises(InputError, match=r"records\.jsonl is damaged"):
+@pytest.mark.parametrize(
+    "name",
+    ["records.jsonl", "items.jsonl", "sweeps.jsonl", "thumbnails.jsonl", "measures.safetensors"],
+)
+def test_a_damaged_file_is_named(stored, name):
+    (stored / name).write_bytes((stored / name).read_bytes()[:-30])
+    with pytest.raises(HarnessError, match=f"{name} is damaged"):
         harness.make_report(stored)
+
+
+def cut_at_a_lines_end(path):
+    whole = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join(whole[: len(whole) // 2]))
+
+
+@pytest.mark.parametrize("name", ["records.jsonl", "items.jsonl"])
+def test_half_a_file_is_not_taken_for_the_run(stored, name):
+    cut_at_a_lines_end(stored / name)
+    with pytest.raises(InputError, match=f"{name} is damaged"):
+        harness.make_report(stored)
+
+
+@pytest.mark.parametrize(
+    "harm", [cut_at_a_lines_end, Path.unlink, lambda path: path.write_bytes(b"\xff[1]\n")]
+)
+def test_the_runs_command_mends_what_the_report_names(pets_study, studied, tmp_path, asked, harm):
+    folder = shutil.copytree(studied.folder, tmp_path / "run")
+    names = ["measures.safetensors", "controls.jsonl", "sweeps.jsonl", "records.jsonl"]
+    for name in [*names, "items.jsonl"]:
+        harm(folder / name)
+        with pytest.raises(InputError, match=f"{name} is (damaged|missing)"):
+            harness.make_report(folder)
+    for name in ("verdicts.jsonl", "direction.safetensors", "thumbnails.jsonl"):
+        harm(folder / name)
+    harness.study(**pets_study, output=folder)
+    assert results_of(folder) == results_of(studied.folder) and not asked

@@ -17,6 +17,10 @@ from harness_plugins.analyses.advice import policy_command
 from harness_plugins.analyses.policy_figures import CAUSES, Figures
 
 FEW_PHOTOS = 20
+NO_GATE = (
+    "No gate was tried: it reads hidden states, which a served model does not give. To get one, "
+    "tune on the weights, with --model hf --model-args pretrained=ID."
+)
 CLOSE_ENOUGH = 0.03
 """The half-width of an interval on the share kept, at which more data changes no decision."""
 CLUSTERING = 1.5
@@ -52,6 +56,8 @@ def evidence_for(figures: Figures) -> Iterator[tuple[str, Sentence]]:
     """Each sentence under a word or two."""
     if tuning := figures.tuning:
         yield "Policy", [_described(tuning.recommended)]
+        if not any(candidate.gate for candidate in tuning.candidates):
+            yield "No gate", [NO_GATE]
     words = "Against {} alone, it loses {} of {} right answers, and wins {} new ones."
     lost, won = figures.lost_and_won(figures.policy)
     right = f"{figures.kept(figures.policy).n:,}"

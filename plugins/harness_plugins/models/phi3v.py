@@ -12,7 +12,7 @@ from safetensors import safe_open
 from transformers import AutoTokenizer, BatchFeature, Phi3Config
 from transformers.utils.hub import cached_file
 
-from harness.engine.adapter import Adapter, Pixels, Turn
+from harness.engine.adapter import Adapter, Pixels
 from harness.engine.checkpoint import Checkpoint
 from harness.errors import InputError, listing
 from harness_plugins.models.phi3v_model import Phi3Vision
@@ -94,19 +94,6 @@ class Phi3V(Adapter):
     @property
     def stop_tokens(self) -> list[int]:
         return list(self.tokenizer.convert_tokens_to_ids(["</s>", "<|endoftext|>", "<|end|>"]))
-
-    def render_chat(self, turns: Sequence[Turn], ask_for_reply: bool = True) -> str:
-        messages = [
-            {"role": t.role, "content": f"{IMAGE_TAG}\n" * t.images + t.text} for t in turns
-        ]
-        rendered = self.tokenizer.apply_chat_template(
-            messages,
-            add_generation_prompt=ask_for_reply,
-            continue_final_message=not ask_for_reply,
-            tokenize=False,
-            **self.checkpoint.chat_template_kwargs,
-        )
-        return str(rendered)
 
     def inputs(self, images: Sequence[Image], text: str, **extra: Any) -> BatchFeature:
         if len(images) > 1:

@@ -55,6 +55,19 @@ class Processor:
     image_processor: Tiler
     image_token: str = IMAGE_TAG
 
+    def apply_chat_template(self, messages: Sequence[Any], **options: Any) -> str:
+        """Its template takes each message as one text, with a tag for a photo."""
+        turns = [
+            {
+                "role": message["role"],
+                "content": "".join(
+                    part.get("text", f"{IMAGE_TAG}\n") for part in message["content"]
+                ),
+            }
+            for message in messages
+        ]
+        return str(self.tokenizer.apply_chat_template(turns, tokenize=False, **options))
+
     def tokenize(self, text: str, tile_grid: Tensor | None) -> list[int]:
         """As the original does: each side of the tag alone, so that a BOS follows the image."""
         if tile_grid is None:

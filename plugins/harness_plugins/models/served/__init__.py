@@ -10,10 +10,10 @@ from typing import Any
 
 import openai
 
-from harness.engine.secrets import refuse_secrets
 from harness.errors import InputError, unknown
 from harness.plugin import ModelOptions
 from harness.requests import Failure, Reply, Request
+from harness.secrets import refuse_secrets
 from harness_plugins.models.served import completions
 from harness_plugins.models.served.dialect import Dialect
 from harness_plugins.models.served.messages import PhotoUrls, messages

@@ -7,7 +7,7 @@ let hasStorage = true; // Some browsers give a file none. Corrections then last 
 
 const rowOf = (model, item, arm, draw) => [
   ...[model.name, model.task[item], model.items.id[item]],
-  ...[arm.condition, arm.name, model.texts[draw.texts[item]] ?? ""],
+  ...[arm.condition, arm.name, model.texts[draw.texts[item]]?.trim() ? model.texts[draw.texts[item]] : "(empty)"],
 ];
 
 /** As --labels reads a row: it holds in every arm with that reply, however it is spaced. */

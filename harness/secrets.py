@@ -11,6 +11,7 @@ _NAME = re.compile(
     re.IGNORECASE,
 )
 _ADDRESS = re.compile(r"://\S*([@?#=]|/sk-[\w-]{8})")
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&])(key|token|api.?key)=[^&\s]*")
 
 
 def refuse_secrets(args: Mapping[str, Any], fix: str) -> None:
@@ -22,3 +23,12 @@ def refuse_secrets(args: Mapping[str, Any], fix: str) -> None:
             raise InputError(f"The address in {name} may hold no password, key or query. {fix}")
         if isinstance(value, Mapping):
             refuse_secrets(value, fix)
+
+
+def without_secrets(args: Mapping[str, Any]) -> dict[str, Any]:
+    """What may be stored of a plugin's arguments."""
+    return {
+        name: _LOGIN.sub("", value) if isinstance(value, str) else value
+        for name, value in args.items()
+        if not _NAME.fullmatch(name)
+    }
