@@ -1,11 +1,12 @@
 """The study's quantities from plain hooks on whole forward passes: no cache, and no engine."""
 
 import torch
+from transformers import ProcessorMixin
 
 
 def stock_inputs(adapter, image, prompt):
     """Through the processor's own chat template. Phi-3-Vision has none in transformers."""
-    if not hasattr(adapter.processor, "apply_chat_template"):
+    if not isinstance(adapter.processor, ProcessorMixin):
         return adapter.inputs([image], adapter.render(prompt))
     user = [{"type": "image", "image": image}, {"type": "text", "text": prompt.user}]
     messages = [{"role": "user", "content": user}]

@@ -215,7 +215,7 @@ def test_a_real_servers_words_become_the_outcomes(score, monkeypatch):
         finally:
             server.kill()
     meant = [re.findall("abstained|incorrect|correct|invalid", text.lower()) for text in said]
-    assert [[outcome] for outcome in replies["outcome"]] == meant
+    assert [[outcome] for outcome in replies["outcome"]] == [one or ["unjudged"] for one in meant]
     assert set(replies["scorer"]) == {f"openai ({SMOLVLM_256M})"}
 
 
