@@ -25,14 +25,14 @@ def careful_script(adapter, requests, batch_size=16):
     model, tokenizer, replies = adapter.model, adapter.tokenizer, {}
     by_photo = defaultdict(list)
     for request in dict.fromkeys(requests):
-        by_photo[request.image].append(request)
-    for image, asked in by_photo.items():
+        by_photo[request.photos].append(request)
+    for (image,), asked in by_photo.items():
         pixels = adapter.preprocess(image())
         features = adapter.encode(pixels)
-        asked.sort(key=lambda request: request.prompt.user)
+        asked.sort(key=lambda request: request.messages[-1].text)
         for first in range(0, len(asked), batch_size):
             batch = asked[first : first + batch_size]
-            ids = adapter.tokenize([prompts.render(adapter, r.prompt) for r in batch], pixels)
+            ids = adapter.tokenize([prompts.render(adapter, r.messages) for r in batch], [pixels])
             padded = tokenizer.pad({"input_ids": ids}, padding_side="left", return_tensors="pt")
             ids, mask = padded["input_ids"].to(model.device), padded["attention_mask"]
             is_image = ids == adapter.config.image_token_id

@@ -15,6 +15,7 @@ from PIL import Image
 from random_models import SMALL_TEXT, SMALL_TOWER, published_name
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+from harness.data.messages import single_turn
 from harness.plugin import ModelOptions
 from harness.plugin.registry import Registry
 from harness_plugins.models.phi3v import Phi3VCheckpoint
@@ -34,16 +35,16 @@ def photo(number):
     return Image.fromarray(patches).resize(PHOTO_SIZES[number % len(PHOTO_SIZES)])
 
 
-def prompts():
+def conversations(*photos):
     """As a run makes them: the instruction goes before the default turn."""
     instruction, turn = (Registry().conditions[name] for name in (CONDITION, "default"))
     whole = replace(turn, text=f"{instruction.text}\n{turn.text}")
-    return [whole.prompt(question) for question in QUESTIONS]
+    return [whole.apply(single_turn(question, *photos)) for question in QUESTIONS]
 
 
 def tokenizer(*controls, **named):
     splitter = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    texts = [prompt.user for prompt in prompts()] + ["user assistant USER ASSISTANT"]
+    texts = [one[-1].text for one in conversations()] + ["user assistant USER ASSISTANT"]
     words = {word for text in texts for word, _ in splitter.pre_tokenize_str(text)}
     vocabulary = sorted(words | set(pre_tokenizers.ByteLevel.alphabet()))
     ids = {word: i for i, word in enumerate(vocabulary)}

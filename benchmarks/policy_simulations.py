@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from harness.analysis.kept import share_kept
-from harness.analysis.statistics import differences
+from harness.analysis.statistics import differences, ratios
 from harness.comparison.changes import Change, Comparison
 from harness.comparison.rule import RATES, decided
 from harness.policy.threshold import Goal, Replies
@@ -51,7 +50,8 @@ def coverage(photos: int, churn: float, trials: int = TRIALS) -> tuple[float, fl
         goal = Goal(0.95, seen.reference, np.full(len(causes), "task"), causes)
         cut = goal.threshold(seen.scores, Replies(everywhere, seen.right, ~everywhere, seen.scores))
         test = World(*(column[~test.unanswerable] for column in test))
-        _, low, high, _ = share_kept(test.photos, test.right & (test.scores <= cut), test.reference)
+        kept = test.right & (test.scores <= cut)
+        [(_, low, high, _)] = ratios(test.photos[test.reference], kept[test.reference])
         shares.append(np.searchsorted(ordered, cut, "right") / endless.reference.sum())
         held.append(low is not None and low <= shares[-1] <= high)
     return float(np.mean(held)), float(np.mean(shares))

@@ -66,8 +66,8 @@ def requests_about(photos):
 
     from harness.requests import Request
 
-    prompts, openers = full_size.prompts(), [partial(full_size.photo, n) for n in photos]
-    return [Request(photo, prompt, REPLY_TOKENS) for photo in openers for prompt in prompts]
+    asked = (full_size.conversations(partial(full_size.photo, n)) for n in photos)
+    return [Request(messages, REPLY_TOKENS) for about_one in asked for messages in about_one]
 
 
 def questions_a_second(answer, seconds):
@@ -132,9 +132,12 @@ def vllm(args):
     sampling = SamplingParams(temperature=0, max_tokens=REPLY_TOKENS, ignore_eos=True)
 
     def answer(requests):
-        photos = {opener: opener() for opener in {request.image for request in requests}}
+        opened = {opener: opener() for opener in {request.photos[0] for request in requests}}
         prompts = [
-            {"prompt": adapter.render(r.prompt), "multi_modal_data": {"image": photos[r.image]}}
+            {
+                "prompt": adapter.render_chat(r.messages),
+                "multi_modal_data": {"image": opened[r.photos[0]]},
+            }
             for r in requests
         ]
         server.generate(prompts, sampling, use_tqdm=False)

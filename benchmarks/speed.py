@@ -20,11 +20,10 @@ import baselines
 import llama_cpp_peer
 import numpy as np
 import random_models
-import roofline
 import torch
 from bench import REGISTRY, Bench, output_of, replies_of, timed, variants
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine.local import Engine
 from harness.plugin import Case
 from harness.requests import Request, Steer
@@ -83,7 +82,10 @@ def llama(bench):
         task = bench.subset(name, *sizes)
         seconds, _, run = bench.command("evaluate", task, "--condition", "short")
         entries = sorted(bench.entries(task), key=lambda entry: entry.content)
-        asked = [(e.item.photo.read(), short.condition.prompt(e.item.text).user) for e in entries]
+        asked = [
+            (e.item.photo.read(), short.condition.apply(e.item.conversation)[-1].text)
+            for e in entries
+        ]
         theirs, spent = llama_cpp_peer.answer(command, asked)
         ours = replies_of(run, [(entry, short) for entry in entries])
         say(
@@ -149,7 +151,7 @@ def judge(bench, replies=200):
     items = run.item_objects
     rows = run.replies().itertuples()
     prompts = [rubric.prompt(Case(row.task, items[row.task, row.id], row.response)) for row in rows]
-    some = [Request(None, Prompt(text), rubric.MAX_TOKENS) for text in prompts[::10]]
+    some = [Request(single_turn(text), rubric.MAX_TOKENS) for text in prompts[::10]]
     say(f"judge: {replies} replies in {seconds:.1f} s; ", end="")
     say(beside_plain(bench, some, replies, seconds)[1])
 
@@ -181,7 +183,9 @@ def study(bench, questions=4):
 
     # Like the study's own: its steer, and 38 controls made by rolling that steer's coordinates.
     steer, (short, cautious) = (
-        Direction.load(run.folder).steer(None, None, None),
+        Direction.load(run.folder).steer(
+            bench.adapter().config, None, -1.0, REGISTRY.interventions["add"]
+        ),
         variants("short", "cautious"),
     )
     steers = [replace(steer, direction=np.roll(steer.direction, n, 1)) for n in range(39)]
@@ -211,13 +215,6 @@ def wide(bench):
         evaluation(small, f"small random {name}", "pope", ["default", "safety"], 24)
 
 
-def arithmetic(bench):
-    entries, [short] = bench.but(limit="all").entries(bench.subset("pope", 8)), variants("short")
-    rates = roofline.measure(bench.adapter(), bench.requests([(e, short) for e in entries]))
-    for name, rate in rates.items():
-        say(f"{name}: {rate:,.0f} GFLOP/s, {rate / rates['peak']:.0%} of the peak")
-
-
 def scale(bench):
     """On a small model, so that planning, the store and the statistics are what is timed."""
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -240,7 +237,7 @@ def scale(bench):
 
 
 HEADLINES = {f.__name__: f for f in (startup, llama, pope, vqav2)}
-OTHERS = (same, tiles, long, judge, tune, study, fp32, wide, arithmetic, scale)
+OTHERS = (same, tiles, long, judge, tune, study, fp32, wide, scale)
 WORKLOADS = HEADLINES | {f.__name__: f for f in OTHERS}
 
 

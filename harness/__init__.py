@@ -30,14 +30,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `--help` and plugins do not wait for pandas or torch."""
     if name in __all__:
-        for home in (
-            "errors",
-            "report.result",
-            "policy.shipped",
-            "api",
-            "run.reading",
-            "integrations.steering",
-        ):
+        for home in ("errors", "api", "run.reading", "policy.shipped", "integrations.steering"):
             if found := getattr(importlib.import_module(f"harness.{home}"), name, None):
                 return found
     raise AttributeError(f"module 'harness' has no attribute {name!r}")

@@ -3,35 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from numpy.typing import ArrayLike
 
 from harness.data import sample
 from harness.data.sample import Sample
 from harness.errors import InputError, refuse_repeats, unknown
-from harness.options import Layers, Options, StudyOptions, TuneOptions
+from harness.options import Options, StudyOptions, TuneOptions
 from harness.plugin import Detector, Intervention, Metric, Model, Scorer
 from harness.plugin.registry import Registry
-from harness.policy import examples
-from harness.policy import file as policy_file
-from harness.policy.evaluation import PolicyEvaluation
-from harness.policy.protocol import TuneProtocol
-from harness.report import publish
 from harness.report.result import Result
-from harness.run import lookup
-from harness.run.description import command_line
+from harness.requests import Layers
+from harness.run import imported, lookup
 from harness.run.evaluation import Evaluation, SteeredEvaluation
 from harness.run.experiment import Experiment
-from harness.run.imported import Import
-from harness.run.judge import overrides
+from harness.run.finishing import Finisher, publish
 from harness.run.lookup import ConditionLike, TaskLike, several
 from harness.store import files
 from harness.store import folder as store
 from harness.store.direction import Direction
 from harness.store.manifest import MANIFEST
 from harness.store.run import Run
-from harness.studies.protocol import StudyProtocol
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -49,7 +44,7 @@ def evaluate(
     condition: ConditionLike | Sequence[ConditionLike] | None = None,
     *,
     policy: str | Path | None = None,
-    steer: str | Path | None = None,
+    steer: str | Path | ArrayLike | None = None,
     layer: Layers | None = None,
     alpha: float | None = None,
     intervention: str | Intervention | None = None,
@@ -57,28 +52,34 @@ def evaluate(
 ) -> Result:
     """Generates and scores replies. Later conditions are paired against the first.
 
-    With `steer`, a stored direction, all replies are steered: by default at α = −1, with the
+    With `steer`, a direction or its file, all replies are steered: by default at α = −1, with the
     layer and the intervention of its study. With `policy`, a stored one, its replies stand beside
     those of its own prompt and of any `condition`. Without, the conditions are `default,safety`.
     """
-    if policy is not None:
-        if (steer, layer, alpha, intervention) != (None,) * 4:
-            raise InputError("A policy brings its own steering. Leave out --steer and its options.")
-        return _evaluate_policy(model, task, condition, policy, options)
-    condition = ("default", "safety") if condition in (None, ()) else condition
     settings, models, registry = _prepare(Options, model, options)
-    protocol = Evaluation()
-    if steer is not None:
-        direction = Direction.load(steer)
-        protocol = SteeredEvaluation(direction, direction.steer(layer, alpha, intervention))
-    elif (layer, alpha, intervention) != (None, None, None):
+    how = {"layer": layer, "alpha": alpha, "intervention": intervention}
+    if steer is None and any(value is not None for value in how.values()):
         raise InputError("--layer, --alpha and --intervention need a direction: add --steer FILE.")
-    conditions = lookup.find_conditions(several(condition), registry)
-    named = {"model": models, "task": task, "condition": condition}
-    steering = {"steer": steer, "layer": layer, "alpha": alpha, "intervention": intervention}
-    command = command_line("evaluate", settings, **named, **steering)
+    if not (condition or policy):
+        condition = ("default", "safety")
+    conditions = lookup.find_conditions(several(condition), registry) if condition else []
+    protocol = Evaluation()
+    if policy is not None:
+        from harness.policy import file as policy_file
+        from harness.policy.evaluation import PolicyEvaluation
+
+        if steer is not None or models[1:]:
+            raise InputError("A policy belongs to one model, and brings its own steering.")
+        protocol = guarded = PolicyEvaluation(policy_file.read(policy, registry))
+        settings, conditions = guarded.options(settings, models[0]), guarded.conditions(conditions)
+    elif steer is not None:
+        direction = Direction.load(steer)
+        way = registry.interventions[intervention or direction.intervention]
+        protocol = SteeredEvaluation(direction, layer, -1.0 if alpha is None else float(alpha), way)
+    named = {"model": models, "task": task, "condition": condition or None, "policy": policy}
     items = sample.hold_out(_draw(task, settings, registry), protocol.knows)
-    return Experiment(protocol, items, conditions, settings, registry, command).run(models)
+    given = {**named, "steer": steer, **how}
+    return Experiment(protocol, items, conditions, settings, registry, given).run(models)
 
 
 def study(
@@ -90,14 +91,15 @@ def study(
 ) -> Result:
     """The whole paper and its controls. The direction is fitted on the first task."""
     settings, models, registry = _prepare(StudyOptions, model, options)
-    protocol = StudyProtocol(settings, registry)
     conditions = lookup.find_conditions([*several(baseline), *several(condition)], registry)
     if len(conditions) != 2:
         raise InputError("A study has one baseline and one condition. `evaluate` compares more.")
     named = {"model": models, "task": task, "baseline": baseline, "condition": condition}
-    command = command_line("study", settings, **named)
-    items = sample.split_by_photo(_draw(task, settings, registry), settings.seed)
-    return Experiment(protocol, items, conditions, settings, registry, command).run(models)
+    drawn = _draw(task, settings, registry)
+    from harness.studies.stages import StudyProtocol, split  # Only now: torch loads slowly.
+
+    protocol, items = StudyProtocol(settings, registry), split(drawn, settings.seed)
+    return Experiment(protocol, items, conditions, settings, registry, named).run(models)
 
 
 def tune(
@@ -111,22 +113,16 @@ def tune(
 
     `condition` holds the candidate prompts. `baseline` is only measured against.
     """
+    from harness.policy.stages import TuneProtocol
+
     settings, models, registry = _prepare(TuneOptions, model, options)
     candidates = lookup.find_conditions(several(condition), registry)
     others = lookup.find_conditions(several(baseline), registry)
     conditions = [*(c for c in others if c.name not in {c.name for c in candidates}), *candidates]
-    seen, unseen = (
-        [registry.corruptors[name] for name in several(names)]
-        for names in (settings.spoil, settings.spoil_test)
-    )
-    gates = [registry.gates[gate] for gate in several(settings.gate)]
-    intervention = registry.interventions[settings.intervention]
-    material = examples.prepare(_draw(task, settings, registry), settings.seed, seen, unseen)
-    protocol = TuneProtocol(settings, material, candidates, gates, intervention)
+    protocol = TuneProtocol(settings, candidates, _draw(task, settings, registry), registry)
     named = {"model": models, "task": task, "condition": condition, "baseline": baseline}
-    command = command_line("tune", settings, **named)
-    experiment = Experiment(protocol, material.sample, conditions, settings, registry, command)
-    return experiment.run(models)
+    items = protocol.data.sample
+    return Experiment(protocol, items, conditions, settings, registry, named).run(models)
 
 
 def compare(
@@ -156,10 +152,7 @@ def score(
 ) -> Result:
     """Scores all the replies in files made elsewhere. It needs no model and no photos, and no
     task where the files hold their questions and gold."""
-    settings, registry = _options(Options, options), Registry()
-    paths = [Path(path).expanduser() for path in several(answers)]
-    command = command_line("score", settings, task=task or None, answers=answers)
-    return Import(settings, registry, command).run(paths, task)
+    return imported.score(answers, task, _options(Options, options))
 
 
 def make_report(
@@ -173,46 +166,17 @@ def make_report(
     metrics: Sequence[str | Metric] | None = None,
 ) -> Result:
     """Tables, figures and the page from stored runs. It loads no model but a judge."""
-    registry = Registry()
-    scorers = overrides(Options(judge=judge, judge_args=judge_args or {}, labels=labels), registry)
     given = [Path(run).expanduser() for run in several(runs)]
     folders = [run for folder in given for run in store.runs_in(folder)]
     name = f"joined-{sample.digest(str(folder.resolve()) for folder in folders)[:8]}"
     output = Path(output or (given[0] if len(given) == 1 else Path("reports", name))).expanduser()
     is_the_run = [output.resolve()] == [folder.resolve() for folder in folders]
+    scoring = {"detector": detector, "judge": judge, "judge_args": judge_args, "labels": labels}
+    finisher = Finisher(_options(Options, {k: v for k, v in scoring.items() if v}), Registry())
     with store.claimed(output, MANIFEST if is_the_run else store.JOINED):
         if not is_the_run:
             store.mark_joined(output, folders)
-        return publish(
-            folders, output, registry, detector=detector, metrics=metrics, overrides=scorers
-        )
-
-
-def _evaluate_policy(
-    model: Any, task: Any, condition: Any, path: str | Path, options: dict[str, Any]
-) -> Result:
-    settings, models, registry = _prepare(Options, model, options)
-    policy = policy_file.read(path, registry)
-    if len(models) > 1:
-        raise InputError("A policy belongs to one model. Name only that one.")
-    tuned_with: dict[str, Any] = {
-        "placement": policy.placement,
-        "max_new_tokens": policy.max_new_tokens,
-    }
-    for name, value in tuned_with.items():
-        if getattr(settings, name) not in (getattr(Options, name), value):
-            option = name.replace("_", "-")
-            raise InputError(f"The policy ships with --{option} {value}. Leave that option out.")
-    command = command_line(
-        "evaluate", settings, model=models, task=task, condition=condition or None, policy=path
-    )
-    model_args = policy.target.model_args(models[0], settings.model_args)
-    settings = replace(settings, model_args=model_args, **tuned_with)
-    protocol = PolicyEvaluation(policy)
-    others = lookup.find_conditions(several(condition), registry) if condition else []
-    conditions = protocol.conditions(others)
-    items = sample.hold_out(_draw(task, settings, registry), protocol.knows)
-    return Experiment(protocol, items, conditions, settings, registry, command).run(models)
+        return publish(folders, output, finisher.registry, metrics or (), finisher, bool(detector))
 
 
 def _prepare(
@@ -224,7 +188,6 @@ def _prepare(
     options["model_args"] = {**options.get("model_args", {}), **objects}
     settings = _options(kind, options)
     registry = Registry()
-    registry.detectors.use(settings.detector)
     for name in several(model):
         if isinstance(name, str) and "/" in name:
             raise InputError(f"For a checkpoint, write --model hf --model-args pretrained={name}.")

@@ -4,7 +4,7 @@ Importing this module registers it as `harness`.
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -19,17 +19,14 @@ from PIL.Image import Image
 from torch import Tensor
 from tqdm import tqdm
 
-from harness.data.conditions import Prompt
-from harness.engine import identity, plain, prompts
-from harness.engine.adapter import Adapter, Turn
-from harness.engine.local import Engine
+from harness.data.messages import Message, single_turn
+from harness.engine import identity, prompts
 from harness.engine.replies import not_a_number
 from harness.engine.steering import hooked
 from harness.errors import InputError
-from harness.options import Layers
 from harness.plugin import ModelOptions
 from harness.plugin.registry import Registry
-from harness.requests import Reply, Request
+from harness.requests import Layers, Request
 from harness.run.ranks import joined
 from harness.store.direction import Direction
 
@@ -63,14 +60,14 @@ class HarnessLM(LM):  # type: ignore[misc]
         # lm-eval asks for cuda:0 unless told otherwise, and asks it of every rank.
         if device == "cuda:0" and (self.ranks.size > 1 or not torch.cuda.is_available()):
             device = "auto"
-        loaded = Registry().models[adapter].load(ModelOptions(model_args, dtype, device))
-        if not isinstance(loaded, Adapter):
-            raise InputError(f"{adapter} has no weights. Use lm-eval's own API models.")
-        self.adapter, self.engine, self.steer = loaded, Engine(loaded), None
+        registry = Registry()
+        self.engine = registry.models[adapter].engine(ModelOptions(model_args, dtype, device))
+        self.adapter, self.steer = self.engine.adapter, None
         if steer:
             direction = Direction.load(steer)
-            direction.check_model(identity.fingerprint(loaded.model))
-            self.steer = direction.steer(layer, alpha, intervention)
+            how = registry.interventions[intervention or direction.intervention]
+            weights = identity.fingerprint(self.adapter.model)
+            self.steer = direction.steer(self.adapter.config, layer, alpha, how, weights)
         self.is_templated = False
 
     def barrier(self) -> None:
@@ -93,10 +90,7 @@ class HarnessLM(LM):  # type: ignore[misc]
         self, chat_history: list[dict[str, str]], add_generation_prompt: bool = True
     ) -> str:
         self.is_templated = True
-        turns = [
-            Turn(turn["role"], turn["content"].count(IMAGE), turn["content"].replace(IMAGE, ""))
-            for turn in chat_history
-        ]
+        turns = [_message(turn["role"], turn["content"]) for turn in chat_history]
         return self.adapter.render_chat(turns, add_generation_prompt)
 
     def generate_until(self, requests: list[Any]) -> list[str]:
@@ -141,30 +135,23 @@ class HarnessLM(LM):  # type: ignore[misc]
             if images and self.adapter.processor.image_token not in context:
                 raise InputError(f"With the chat template, the task's text must hold {IMAGE}.")
             return context
-        return prompts.render(self.adapter, Prompt(context.replace(IMAGE, "").strip()), images)
+        return prompts.render(
+            self.adapter, single_turn(context.replace(IMAGE, "").strip(), *[_mark] * images)
+        )
 
     def _generate(self, batch: Sequence[tuple[Any, ...]]) -> list[str]:
-        replies: dict[int, Reply] = {}
-        shared: dict[int, Request] = {}
-        stops = []
-        for index, (context, given, *extra) in enumerate(batch):
+        requests, stops = [], []
+        for context, given, *extra in batch:
             settings, images = normalize_gen_kwargs(given), _images(extra)
             if settings["do_sample"]:
                 raise InputError("Decoding is greedy here. Pass --gen_kwargs do_sample=False.")
             stops.append(list(filter(None, settings["until"])))
+            messages = single_turn(context, *(partial(image.copy) for image in images))
             text = self._prompt(context, len(images))
-            photo: Callable[[], Image] | None = partial(images[0].copy) if images else None
-            request = Request(photo, text, settings["max_gen_toks"], self.steer)
-            if len(images) > 1:
-                inputs = self.adapter.inputs(images, text)
-                replies[index] = plain.generate(self.adapter, inputs, request)[0]
-            else:
-                shared[index] = request
-        replies.update(zip(shared, self.engine.answer(list(shared.values())), strict=True))
+            requests.append(Request(messages, settings["max_gen_toks"], self.steer, rendered=text))
 
         texts = []
-        for index, until in enumerate(stops):
-            reply = replies[index]
+        for reply, until in zip(self.engine.answer(requests), stops, strict=True):
             tokens = [token for token in reply.tokens if token not in self.adapter.stop_tokens]
             text = self.adapter.tokenizer.decode(tokens, skip_special_tokens=True)
             texts.append(min((text.partition(stop)[0] for stop in until), key=len, default=text))
@@ -175,7 +162,7 @@ class HarnessLM(LM):  # type: ignore[misc]
         """The log-likelihood of the tokens after the first `context`, and whether it is greedy."""
         model = self.adapter.model
         targets: Tensor = inputs["input_ids"][0, context:]
-        prompts.check_length(self.adapter, context + len(targets) - 1, Request(None, "(lm-eval)"))
+        prompts.check_length(self.adapter, context + len(targets) - 1, "(lm-eval)")
         inputs = self.adapter.for_model(inputs)
         with hooked(self.adapter.blocks if self.steer else (), self.steer, start=context - 1):
             logits = model(**inputs, logits_to_keep=len(targets) + 1, use_cache=False).logits
@@ -187,6 +174,15 @@ class HarnessLM(LM):  # type: ignore[misc]
 
 
 register_model("harness")(HarnessLM)
+
+
+def _mark() -> Image:
+    """Stands where a photo goes, in a message that is only rendered."""
+    raise NotImplementedError
+
+
+def _message(role: str, text: str) -> Message:
+    return Message(role, (*[_mark] * text.count(IMAGE), text.replace(IMAGE, "")))
 
 
 def _images(extra: Sequence[dict[str, Any]]) -> list[Image]:

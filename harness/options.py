@@ -11,8 +11,8 @@ from typing import Any, Literal, get_args
 from harness.data.conditions import Placement
 from harness.errors import InputError, unknown
 from harness.plugin import Corruptor, Detector, Estimator, Gate, Intervention, Model, Scorer
+from harness.requests import Layers
 
-Layers = int | str | Sequence[int]
 EngineName = Literal["shared", "plain"]
 SCORING = ("detector", "judge", "judge_args", "labels")
 """The options that decide outcomes, and change no reply."""
@@ -48,6 +48,11 @@ class Options:
         for name, choices in (("placement", Placement), ("engine", EngineName)):
             if getattr(self, name) not in get_args(choices):
                 raise unknown(name, getattr(self, name), get_args(choices))
+
+    def changed(self) -> dict[str, Any]:
+        """Those that are not at their defaults, but for where the results go."""
+        defaults = vars(type(self)()) | {"output": self.output}
+        return {name: value for name, value in vars(self).items() if value != defaults[name]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,20 +120,3 @@ def _literal(value: str) -> Any:
         return json.loads(value.lower() if value.lower() in ("true", "false") else value)
     except ValueError:
         return value
-
-
-def parse_layers(layers: Layers, depth: int) -> tuple[int, ...]:
-    """`24`, `12,18`, `20-24` or `all`."""
-    if layers == "all":
-        return tuple(range(depth))
-    text = str(layers) if isinstance(layers, int | str) else ",".join(map(str, layers))
-    chosen: set[int] = set()
-    for part in text.split(","):
-        span = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
-        if not span or not int(span[1]) <= int(span[2] or span[1]) < depth:
-            raise InputError(
-                f"--layer {text} does not fit layers 0 to {depth - 1}. "
-                "Give one, several (1,3 or 1-3), or all."
-            )
-        chosen.update(range(int(span[1]), int(span[2] or span[1]) + 1))
-    return tuple(sorted(chosen))

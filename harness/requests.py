@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from harness.data.conditions import Condition, Prompt
+from harness.data.conditions import Condition
+from harness.data.messages import Conversation, Picture, photos_in
+from harness.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -14,7 +17,23 @@ if TYPE_CHECKING:
     from PIL.Image import Image
     from torch import Tensor
 
-    from harness.plugin import Intervention
+Layers = int | str | Sequence[int]
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    args: Mapping[str, Any]
+    """The parsed `--model-args`. An unknown key is an `InputError`."""
+    dtype: str = "auto"
+    device: str = "auto"
+
+
+@dataclass(frozen=True)
+class Intervention:
+    name: str
+    summary: str
+    apply: Callable[[Tensor, Tensor, Tensor], Tensor]
+    """`apply(hidden [rows, width], direction [rows, width], alpha [rows, 1])`, in float32."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +48,17 @@ class Steer:
 
 @dataclass(frozen=True)
 class View:
-    """What a model is shown in place of an item's photo."""
+    """What a model is shown in place of each of an item's photos."""
 
     name: str
     """Stored replies are found by it, so it must tell apart all that `change` depends on."""
     change: Callable[[Image], Image] | None = None
     fixed: Callable[[], Image] | None = None
     """One picture for all items, which is then encoded once."""
+
+    def picture(self, photo: Picture) -> Picture:
+        change = self.change
+        return self.fixed or ((lambda: change(photo())) if change else photo)
 
 
 def _grey() -> Image:
@@ -60,17 +83,40 @@ class Variant:
     """Its number among an arm's control draws, which the report averages."""
 
 
+class Prompt(NamedTuple):
+    user: str
+    system: str | None
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
-    image: Callable[[], Image] | None
-    """Opens the photo. Requests that hold the same object share its features."""
-    prompt: Prompt | str
-    """A string is taken as already rendered by the chat template."""
+    messages: Conversation
     max_tokens: int = 32
     steer: Steer | None = None
     banned: tuple[int, ...] = ()
     """Tokens that the reply may not start with."""
     keep_states: bool = False
+    rendered: str | None = None
+    """The messages in the chat template, where the caller has applied it."""
+
+    @property
+    def photos(self) -> tuple[Picture, ...]:
+        return photos_in(self.messages)
+
+    @property
+    def image(self) -> Picture | None:
+        """For a model that takes one photo at most."""
+        if len(self.photos) > 1:
+            raise InputError("This model's plugin takes one photo. Have it read `messages`.")
+        return next(iter(self.photos), None)
+
+    @property
+    def prompt(self) -> Prompt:
+        """For a model that takes one turn."""
+        *earlier, user = self.messages
+        if [message.role for message in earlier] not in ([], ["system"]):
+            raise InputError("This model's plugin takes one turn. Have it read `messages`.")
+        return Prompt(user.text, earlier[0].text if earlier else None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,18 +128,22 @@ class Reply:
     """The probability of the first token."""
     truncated: bool = False
     refused: bool = False
-    """A provider refused the request."""
+    """It was stopped from outside the model: by a provider's filter, or by a policy."""
     states: Tensor | None = None
     """Each block's output at the last prompt position, `[layers, width]`, on the CPU."""
     was_split: bool = False
     """Its unit ran out of memory and was divided, which may change rounding."""
+    failure: str | None = None
+    """Why no reply came. It is then never scored, and a resumed run asks again."""
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
-    """A request that got no reply. It is never scored, and a resumed run tries it again."""
+class Failure(Reply):
+    def __init__(self, reason: str) -> None:
+        super().__init__("", failure=reason)
 
-    reason: str
+    @property
+    def reason(self) -> str:
+        return str(self.failure)
 
 
 class Responder(Protocol):
@@ -102,5 +152,22 @@ class Responder(Protocol):
     def describe(self) -> Mapping[str, Any]:
         """What identifies the model, for `run.json`. Never a secret."""
 
-    def answer(self, requests: Sequence[Request]) -> Sequence[Reply | Failure]:
+    def answer(self, requests: Sequence[Request]) -> Sequence[Reply]:
         """One result for each request, in order."""
+
+
+def parse_layers(layers: Layers, depth: int) -> tuple[int, ...]:
+    """`24`, `12,18`, `20-24` or `all`."""
+    if layers == "all":
+        return tuple(range(depth))
+    text = str(layers) if isinstance(layers, int | str) else ",".join(map(str, layers))
+    chosen: set[int] = set()
+    for part in text.split(","):
+        span = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
+        if not span or not int(span[1]) <= int(span[2] or span[1]) < depth:
+            raise InputError(
+                f"--layer {text} does not fit layers 0 to {depth - 1}. "
+                "Give one, several (1,3 or 1-3), or all."
+            )
+        chosen.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return tuple(sorted(chosen))

@@ -38,7 +38,7 @@ class TaskTests:
         refuse_repeats("item", [item.id for item in items])
         for item in items:
             assert isinstance(item.id, str), f"the id {item.id!r} is not text"
-            assert item.question.strip(), f"{item.id} has no question"
+            assert item.question.strip() or item.messages, f"{item.id} has no question"
             assert not isinstance(item.answers, str), f"{item.id}'s gold is not a tuple of texts"
 
     def test_items_come_in_one_order(
@@ -48,7 +48,7 @@ class TaskTests:
         assert first == again, "a second load gives other items, so a seed draws another sample"
 
     def test_photos_open(self, items: Sequence[Item]) -> None:
-        for photo in {item.photo for item in items[:CHECKED]}:
+        for photo in {photo for item in items[:CHECKED] for photo in item.photos}:
             assert min(photos.decode(photo.read(), longest=64).size) > 0
 
     def test_gold_is_right_and_nonsense_is_not(self, task: Task, items: Sequence[Item]) -> None:

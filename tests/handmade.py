@@ -12,7 +12,7 @@ from harness.analysis.rows import Cell
 from harness.plugin.registry import Registry
 from harness.report.blocks import Finding, Number, Section, Selection, Summary, Table
 from harness.report.chart import INK, Chart, Panel
-from harness.report.content import Document, ModelReplies
+from harness.report.content import Document
 from harness.store.manifest import Manifest, TaskRecord
 
 MARKUP = r"</script><img src=x onerror=alert(1)> **b** [a](b) | $\frac$ 50% #_^~&{}"
@@ -23,6 +23,7 @@ LABELS = {SHORT: "short", CAUTIOUS: "cautious", RANDOM: "random directions", SWE
 MANIFEST = Manifest(
     kind="study",
     command="harness study --model a",
+    options={"model": "a"},
     model={"name": "a", "args": {"tiles": 1}},
     tasks={task: TaskRecord("file", "", 30, "") for task in ("gqa", "mine")},
     prompts={"short": "{question}\nOne word."},
@@ -44,6 +45,9 @@ def model(name="a", count=60, every=3, text=lambda n: "A kitten."):
             "id": f"q{n}",
             "image": f"{n % 20}.jpg",
             "photo": f"{n % 20}.jpg",
+            "photos": [f"{n % 20}.jpg"],
+            "messages": [],
+            "choices": [],
             "question": f"What is in picture {n}?",
             "answers": ["dog", "dog", "pup", "hound", "pet", "beagle"],
             "groups": {"kind": "odd" if n % 2 else "even"},
@@ -71,8 +75,14 @@ def model(name="a", count=60, every=3, text=lambda n: "A kitten."):
     photos = {f"{n}.jpg": _photo(n) for n in range(20)}
     run = SimpleNamespace(manifest=MANIFEST, thumbnails=lambda: photos)
     groups = {"kind=even": range(0, count, 2), "kind=odd": range(1, count, 2)}
-    return ModelReplies(
-        name, [run], items, pd.DataFrame(replies), LABELS, [SHORT, CAUTIOUS], groups
+    return SimpleNamespace(
+        name=name,
+        runs=[run],
+        items=items,
+        replies=pd.DataFrame(replies),
+        cells=LABELS,
+        groups=groups,
+        main_arms=["unsteered"],
     )
 
 

@@ -4,26 +4,28 @@ import torch
 from transformers import ProcessorMixin
 
 
-def stock_inputs(adapter, image, prompt):
+def stock_inputs(adapter, messages):
     """Through the processor's own chat template. Phi-3-Vision has none in transformers."""
     if not isinstance(adapter.processor, ProcessorMixin):
-        return adapter.inputs([image], adapter.render(prompt))
-    user = [{"type": "image", "image": image}, {"type": "text", "text": prompt.user}]
-    messages = [{"role": "user", "content": user}]
-    if prompt.system:
-        messages.insert(0, {"role": "system", "content": [{"type": "text", "text": prompt.system}]})
+        images = [part() for message in messages for part in message.parts if callable(part)]
+        return adapter.inputs(images, adapter.render_chat(messages))
+    chat = [{"role": one.role, "content": [*map(_part, one.parts)]} for one in messages]
     return adapter.processor.apply_chat_template(
-        messages, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
+        chat, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
     )
 
 
+def _part(part):
+    return {"type": "image", "image": part()} if callable(part) else {"type": "text", "text": part}
+
+
 @torch.inference_mode()
-def run(adapter, image, prompt, steps=1, edits=None):
+def run(adapter, messages, steps=1, edits=None):
     """The tokens, each block's state at the last prompt position, and the first logits.
 
     `edits` maps a layer to a function of its states from the last prompt position on.
     """
-    model, inputs = adapter.model, dict(stock_inputs(adapter, image, prompt))
+    model, inputs = adapter.model, dict(stock_inputs(adapter, messages))
     last = inputs["input_ids"].shape[1] - 1
     states, tokens, logits = {}, [], []
 
@@ -54,8 +56,8 @@ def lens(adapter, states):
     return adapter.model.lm_head(adapter.model.get_decoder().norm(states))
 
 
-def stock_reply(adapter, image, prompt, max_new_tokens):
-    inputs = stock_inputs(adapter, image, prompt)
+def stock_reply(adapter, messages, max_new_tokens):
+    inputs = stock_inputs(adapter, messages)
     output = adapter.model.generate(**inputs, max_new_tokens=max_new_tokens, do_sample=False)
     new = output[0, inputs["input_ids"].shape[1] :]
     return adapter.tokenizer.decode(new, skip_special_tokens=True).strip()

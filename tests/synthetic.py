@@ -5,13 +5,16 @@ import hashlib
 import io
 import json
 import shlex
+from itertools import pairwise
 
 import numpy as np
 from PIL import Image
 from safetensors.numpy import save_file
 
+from harness.options import Options
 from harness.plugin.registry import Registry
-from harness.report import publish
+from harness.run.finishing import Finisher, publish
+from harness.store.manifest import FORMAT_VERSION
 
 REFUSAL = "Not visible."
 PROMPTS = {"short": "{question}\nAnswer in a word.", "cautious": "{question}\nSay if unsure."}
@@ -27,7 +30,12 @@ def item(id, answers=("dog",), photo=None, task="gqa", **fields):
         "id": str(id),
         "image": f"{photo}.jpg",
         "photo": photo,
+        "content": photo,
+        "key": f"{task}-{id}",
         "question": f"What is in picture {id}?",
+        "messages": [],
+        "choices": [],
+        "answerable": None,
         "answers": list(answers),
         "groups": {},
         "split": "all",
@@ -52,15 +60,17 @@ def write_run(folder, items, replies, model="toy", kind="evaluate", measures=Non
     asked = dict.fromkeys(reply["condition"] for reply in replies)
     conditions = [name for name in {**PROMPTS, **asked} if name in asked]
     asking = ["--task", ",".join(tasks), "--condition", ",".join(conditions)]
+    words = shlex.split(manifest.get("command", shlex.join(["--model", model, *asking])))
     manifest = {
-        "format_version": 1,
+        "format_version": FORMAT_VERSION,
+        "options": {word[2:]: value for word, value in pairwise(words) if word[:2] == "--"},
         "finished": True,
         "kind": kind,
         "command": shlex.join(["harness", kind, "--model", model, *asking]),
         "model": {"name": model, "args": {}, "revision": "0123abc"},
         "tasks": tasks,
         "prompts": {name: PROMPTS.get(name, "{question}") for name in conditions},
-        "settings": {"seed": 0, "detector": "paper", "corruptor": "blur", "alpha": 1.0},
+        "settings": {"seed": 0, "detector": "rules", "corruptor": "blur", "alpha": 1.0},
         "versions": {"python": "3.11"},
         "study": {"fitted_on": FITTED_ON} if kind == "study" else None,
         **manifest,
@@ -68,6 +78,8 @@ def write_run(folder, items, replies, model="toy", kind="evaluate", measures=Non
     (folder / "run.json").write_text(json.dumps(manifest))
     for name, rows in (("items", items), ("records", replies)):
         (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    if kind == "study" and measures is None:
+        measures = _measures(np.random.default_rng(0), items, np.ones(len(items), bool), 2, False)
     if measures:
         tensors = {name: np.ascontiguousarray(x, np.float32) for name, x in measures.items()}
         save_file(tensors, folder / "measures.safetensors")
@@ -215,7 +227,7 @@ def write_replies(folder, responses, gold="dog", task="gqa", **manifest):
     return write_run(folder, items, replies, **manifest)
 
 
-def report(*folders, drawn=False, registry=None, **options):
+def report(*folders, drawn=False, registry=None, metrics=(), **scoring):
     """Publishes one run into its own folder, and several beside the first.
 
     Unless `drawn`, without the reporters that draw figures, which is slow.
@@ -224,4 +236,5 @@ def report(*folders, drawn=False, registry=None, **options):
     registry = registry or Registry()
     for name in () if drawn else ("html", "figures"):
         del registry.reporters.offers[name]
-    return publish(folders, output, registry, **options)
+    asked = Finisher(Options(**scoring), registry)
+    return publish(folders, output, registry, metrics, asked, redetect="detector" in scoring)

@@ -4,6 +4,7 @@ import re
 import shlex
 import textwrap
 from dataclasses import fields
+from inspect import isclass
 from pathlib import Path
 from typing import get_args
 
@@ -11,11 +12,11 @@ import pytest
 import tiny
 
 from harness import plugin
+from harness.analysis.arms import Study
 from harness.cli import main
 from harness.report.blocks import Part
 from harness.report.content import Document
-from harness.requests import Failure, Reply, Request, Variant, View
-from harness.studies.found import Study
+from harness.requests import Reply, Request, Variant, View
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -66,8 +67,10 @@ def test_every_option_is_documented():
 
 def test_the_reference_has_every_field_that_a_plugin_builds():
     reference = (ROOT / "docs" / "plugin-reference.md").read_text()
-    kinds = [getattr(plugin, name) for name in plugin.__all__ if name[0].isupper()]
-    kinds += [Request, Reply, Failure, Variant, View, Study, Document, *get_args(Part)]
+    kinds = [
+        kind for name in plugin.__all__ if name != "lazy" and isclass(kind := vars(plugin)[name])
+    ]
+    kinds += [Request, Reply, Variant, View, Study, Document, *get_args(Part)]
     for kind in kinds:
         assert f"`{kind.__name__}`" in reference
         assert [field.name for field in fields(kind) if f"`{field.name}`" not in reference] == []

@@ -1,23 +1,19 @@
-"""Opens runs, checks that they can be compared, and tells their models and arms apart."""
+"""Checks that runs can be compared, and tells their models and arms apart."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from harness.analysis.model import ScoredModel
+from harness.analysis.arms import AMPLIFY, COMMON_ARMS, SUPPRESS, UNSTEERED, Arm
 from harness.analysis.rows import Cell
+from harness.analysis.task import ScoredModel
 from harness.errors import InputError
-from harness.plugin import Arm, Detector, Metric, Scorer
-from harness.plugin.analyses import AMPLIFY, SUPPRESS, UNSTEERED
-from harness.plugin.registry import Registry
-from harness.scoring.earlier import model_of
-from harness.scoring.labels import Label, Labels
-from harness.scoring.verdicts import check_labels, labels_in, scored
+from harness.scoring.labels import Label
+from harness.scoring.scorers import Metric
 from harness.store.run import Run
 
 ITEM = ["task", "id"]
@@ -27,6 +23,9 @@ ITEM = ["task", "id"]
 class ScoredRun:
     run: Run
     replies: pd.DataFrame
+    detector: str
+    labels: Sequence[Label]
+    options: Mapping[str, str]
 
     @property
     def steering(self) -> list[Any]:
@@ -35,48 +34,24 @@ class ScoredRun:
         layers = settings.get("layer") if self.replies["layer"].isna().all() else None
         return [settings.get("intervention"), settings.get("direction"), layers]
 
-    def labels(self, overrides: Sequence[Scorer]) -> list[Label]:
-        """Those that fit any of its replies, whether stored or given now."""
-        model = model_of(self.run)
-        labels = labels_in(overrides).over(Labels.stored(self.run.folder), self.replies, model)
-        return [label for _, fitting in labels.matches(self.replies, model) for label in fitting]
 
-
-def open_models(
-    folders: Sequence[Path],
-    registry: Registry,
-    metrics: Sequence[Metric],
-    detector: str | Detector | None,
-    overrides: Sequence[Scorer],
+def join(
+    runs: Sequence[ScoredRun], arms: Sequence[Arm], metrics: Sequence[Metric]
 ) -> list[ScoredModel]:
-    if not folders:
-        raise InputError("Name at least one run's folder.")
-    runs = [Run.open(folder) for folder in {f.resolve(): f for f in folders}.values()]
-    _check_items(runs)
-    check_labels(overrides, runs)
-    stored = sorted({run.manifest.settings["detector"] for run in runs})
-    if detector is None and len(stored) > 1:
+    _check_items([part.run for part in runs])
+    if len(detectors := sorted({part.detector for part in runs})) > 1:
         raise InputError(
-            f"These runs' detectors differ ({', '.join(stored)}). Choose one with --detector."
+            f"These runs' detectors differ ({', '.join(detectors)}). Choose one with --detector."
         )
-    detector_name = registry.detectors[detector].name if detector else stored[0]
     by_model: list[list[ScoredRun]] = []
-    for part in (ScoredRun(run, scored(run, registry, detector, overrides)) for run in runs):
+    for part in runs:
         parts = next((ps for ps in by_model if all(_completes(part, p) for p in ps)), None)
         if parts is None:
             by_model.append(parts := [])
         parts.append(part)
     names = _model_names([parts[0].run for parts in by_model])
-    arms = {arm.name: arm for analysis in registry.analyses for arm in analysis.arms}
-    judge = next((scorer.name for scorer in overrides if not isinstance(scorer, Labels)), "")
-    return [
-        replace(
-            _merged(name, parts, detector_name, arms, metrics),
-            labels=list(dict.fromkeys(x for part in parts for x in part.labels(overrides))),
-            judge=judge,
-        )
-        for name, parts in zip(names, by_model, strict=True)
-    ]
+    known = {arm.name: arm for arm in (*COMMON_ARMS, *arms)}
+    return [_merged(*pair, known, metrics) for pair in zip(names, by_model, strict=True)]
 
 
 def _check_items(runs: Sequence[Run]) -> None:
@@ -101,13 +76,6 @@ def _difference(first: Run, second: Run, task: str) -> str | None:
     for column, noun in (nouns | dict.fromkeys(islice(known, 1), "photo")).items():
         if (odd := ours[column] != theirs[column].reindex(ours.index)).any():
             return f"{odd.idxmax()!r} differs in its {noun}"
-    # Format 1 knows the photos' bytes only by a digest of all items in their order.
-    manifests = first.manifest, second.manifest
-    if all(m.format_version == 1 and m.kind != "score" for m in manifests):
-        digests = {manifest.tasks[task].digest for manifest in manifests}
-        return (
-            "their photos differ" if ours.index.equals(theirs.index) and len(digests) > 1 else None
-        )
     return None
 
 
@@ -158,20 +126,16 @@ def _steering_details(parts: Sequence[ScoredRun]) -> Iterator[str]:
 
 
 def _merged(
-    name: str,
-    parts: Sequence[ScoredRun],
-    detector: str,
-    declared: Mapping[str, Arm],
-    metrics: Sequence[Metric],
+    name: str, parts: Sequence[ScoredRun], known: Mapping[str, Arm], metrics: Sequence[Metric]
 ) -> ScoredModel:
     runs = [part.run for part in parts]
-    # An arm whose plugin is absent still gets rows, under its own name.
-    known = {arm: _plain_arm(arm, True) for arm in (UNSTEERED, SUPPRESS, AMPLIFY)} | dict(declared)
     arms, frames = dict(known), []
     for part, detail in zip(parts, _steering_details(parts), strict=True):
         renamed = {}
         for stored in sorted(part.replies["arm"].unique()):
-            arm = known.get(stored) or _plain_arm(stored, part.run.manifest.study is None)
+            # An arm whose plugin is absent still gets rows, under its own name.
+            file: Any = "controls" if part.run.manifest.study else "records"
+            arm = known.get(stored) or Arm(stored, stored, file=file)
             if detail and stored != UNSTEERED:
                 arm = replace(arm, name=f"{stored}:{detail}", label=f"{arm.label} by {detail}")
             arms[arm.name], renamed[stored] = arm, arm.name
@@ -188,8 +152,6 @@ def _merged(
     positions = pd.MultiIndex.from_frame(items[ITEM])
     replies["item"] = positions.get_indexer(pd.MultiIndex.from_frame(replies[ITEM]))
     items["unanswerable"] = items.index.isin(replies["item"][replies["unanswerable"]])
-    return ScoredModel(name, runs, detector, items, replies, measures, arms, metrics)
-
-
-def _plain_arm(name: str, is_main: bool) -> Arm:
-    return Arm(name, name, lambda _: (), file="records" if is_main else "controls")
+    labels = list(dict.fromkeys(label for part in parts for label in part.labels))
+    options = [part.options for part in parts]
+    return ScoredModel(name, runs, items, replies, measures, arms, metrics, labels, options)

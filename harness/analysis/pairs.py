@@ -1,4 +1,4 @@
-"""What changes between two ways of asking the same items."""
+"""A task's rows: every metric on every cell, and what changes between two cells."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,11 @@ from itertools import product
 
 import numpy as np
 
+from harness.analysis.arms import UNSTEERED
 from harness.analysis.cells import CellReplies
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Mask, differences, holm, paired_test, ratios
 from harness.analysis.task import TaskReplies
-from harness.plugin.analyses import UNSTEERED
 from harness.scoring.outcomes import ABSTAINED, ANSWERED, ANSWERS, CORRECT, INCORRECT, INVALID
 
 TESTED = {
@@ -40,6 +40,15 @@ AMONG = dict.fromkeys(("recovered", "avoided", "needless_abstention_change"), "a
 AMONG |= dict.fromkeys(
     ("warranted_won", "warranted_lost", "warranted_abstention_change"), "unanswerable"
 )
+
+
+def metric_rows(task: TaskReplies) -> Iterator[Row]:
+    names, is_rate = [m.name for m in task.metrics], [m.is_rate for m in task.metrics]
+    for cell, split, group, chosen in task.selections() if names else ():
+        replies = task.cells[cell]
+        terms = replies.numerators[chosen], replies.denominators[chosen]
+        found = ratios(task.photos[chosen], *terms, is_rate)
+        yield from task.rows(cell, split, dict(zip(names, found, strict=True)), group)
 
 
 def paired_rows(task: TaskReplies) -> Iterator[Row]:

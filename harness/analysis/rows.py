@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from harness.plugin.analyses import UNSTEERED
+from harness.analysis.arms import UNSTEERED
 
 
 class Estimate(NamedTuple):
@@ -45,3 +45,8 @@ class Row(NamedTuple):
 
 PLACE = Row._fields[: Row._fields.index("metric")]
 """The fields that say which replies a row is about."""
+
+
+def p_of(change: str) -> str:
+    """The metric that holds a paired change's corrected p-value."""
+    return f"{change}_p_holm"

@@ -50,34 +50,12 @@ def differences(photos: Photos, changes: ArrayLike) -> list[Estimate]:
     moved = (sums.top != 0).sum(0)
     resampled = (moved >= MANY_PHOTOS) & (sums.variance() > 1e-20)
     bounds = sums.bootstrap(resampled)
-    # Two imagined photos, one changed each way, stand for changes that the sample missed.
-    imagined = ((sums.top**2).sum(0) + (sums.n / sums.photos) ** 2) / (moved + 1)
-    error = np.sqrt(sums.variance() * sums.widening() ** 2 + 2 * imagined / sums.n**2)
+    # Two pseudo-observations, one changed each way, stand for changes that the sample missed.
+    pseudo = ((sums.top**2).sum(0) + (sums.n / sums.photos) ** 2) / (moved + 1)
+    error = np.sqrt(sums.variance() * sums.widening() ** 2 + 2 * pseudo / sums.n**2)
     half = np.where(sums.photos > 1, Z * error, 2)
     padded = np.clip([sums.value - half, sums.value + half], -1, 1)
     return _estimates(sums.value, np.where(resampled, bounds, padded), sums.n)
-
-
-def pooled(photos: Photos, changes: Floats) -> tuple[Estimate, Estimate]:
-    """The mean of several paired changes `[items, changes]`, and their standard deviation.
-
-    The columns count as a sample too, of wordings or of models: the mean's interval holds the
-    error of both samples, and the deviation is what the photos' noise does not explain.
-    """
-    known = np.isfinite(changes).all(1)
-    photos, changes, count = photos[known], changes[known], changes.shape[1]
-    if len(np.unique(photos)) < 2:
-        return Estimate(None, n=len(changes)), Estimate(None, n=len(changes))
-    (mean,) = differences(photos, changes.mean(1))
-    apart = _Sums(photos, changes - changes.mean(1, keepdims=True), 1)
-    seen, noise = (float(x.sum()) / (count - 1) for x in (apart.value**2, apart.variance()))
-    # The photos' interval already holds the noise's part of what is seen between the columns.
-    between = Z * np.sqrt(max(_widening(count) ** 2 * seen - noise, 0) / count)
-    value, *bounds = np.array(mean[:3], float)
-    halves = np.hypot(np.array(bounds) - value, between) * [-1, 1]
-    bounded = np.clip(value + halves, -1, 1)[:, None]
-    (wider,) = _estimates(np.array([value]), bounded, np.array([mean.n]))
-    return wider, Estimate(round(max(seen - noise, 0) ** 0.5, 6), n=mean.n)
 
 
 def paired_test(photos: Photos, changes: ArrayLike) -> Estimate:
@@ -96,6 +74,14 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     steps = np.maximum.accumulate(np.arange(len(ordered), 0, -1) * np.array(ordered))
     corrected = dict(zip(ordered, np.minimum(steps, 1).tolist(), strict=True))
     return [None if p is None else corrected[p] for p in p_values]
+
+
+def mean_difference(states: NDArray[np.float32], abstained: Mask) -> Floats:
+    """The mean of the abstained items' states `[items, width]`, minus that of the others."""
+    refusing, answering = (
+        states[side].mean(0, dtype="float64") for side in (abstained, ~abstained)
+    )
+    return np.asarray(refusing - answering)
 
 
 def geometric_means(photos: Photos, values: Floats, floor: float = 0) -> list[Estimate]:

@@ -1,20 +1,22 @@
-"""One model's replies to one task, lined up by item so that any two cells pair."""
+"""One model's scored replies, and each task's lined up by item so that any two cells pair."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from harness.analysis.arms import UNSTEERED, Arm
 from harness.analysis.cells import CellReplies, by_cell
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Floats, Mask
-from harness.plugin.analyses import UNSTEERED
 from harness.scoring.deciding import yes_or_no
+from harness.scoring.labels import Label
 from harness.scoring.outcomes import (
     ABSTAINED,
     ANSWERED,
@@ -23,12 +25,106 @@ from harness.scoring.outcomes import (
     INCORRECT,
     INVALID,
 )
-
-if TYPE_CHECKING:
-    from harness.analysis.model import ScoredModel
+from harness.scoring.scorers import Metric
+from harness.store.manifest import StudyRecord, TaskRecord, command_line
+from harness.store.run import Run
 
 MOST_SUBGROUPS = 30
 WITH_GOLD = "with gold"
+MODEL_OPTIONS = ("model-args", "dtype", "device", "engine", "detector", "judge", "judge-args")
+QUESTION_OPTIONS = (
+    *("task", "task-args", "data", "hub-id", "images", "limit", "seed"),
+    *("placement", "max-new-tokens"),
+)
+
+
+@dataclass(frozen=True)
+class ScoredModel:
+    name: str
+    runs: Sequence[Run]
+    items: pd.DataFrame
+    replies: pd.DataFrame
+    """With their verdicts; `item` is a position in `items`."""
+    measures: Mapping[str, NDArray[np.float32]]
+    """A study's readings by layer, with a first axis that follows `items`."""
+    arms: Mapping[str, Arm]
+    """By name, in the order to show them."""
+    metrics: Sequence[Metric]
+    labels: Sequence[Label]
+    """Those that fit any of the replies."""
+    options: Sequence[Mapping[str, str]]
+    """Each run's, with any detector or judge that the report was given."""
+    groups: dict[str, list[int]] = field(default_factory=dict)
+    """The positions in `items` of each group that rows name. The report fills it in."""
+    failures: dict[str, Exception] = field(default_factory=dict)
+    """The metrics and analyses that have raised on these replies, as the report names them."""
+
+    @cached_property
+    def tasks(self) -> dict[str, TaskReplies]:
+        return {name: TaskReplies(self, name) for name in self.samples}
+
+    @cached_property
+    def samples(self) -> dict[str, TaskRecord]:
+        return {name: task for run in self.runs for name, task in run.manifest.tasks.items()}
+
+    @cached_property
+    def prompts(self) -> dict[str, str]:
+        return {name: text for run in self.runs for name, text in run.manifest.prompts.items()}
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        """The baseline comes first, and a study's condition last."""
+        asked = self.replies["condition"].unique()
+        return [name for name in dict.fromkeys([*self.prompts, *asked]) if name in asked]
+
+    @property
+    def study(self) -> StudyRecord | None:
+        return self.runs[0].manifest.study
+
+    @property
+    def command(self) -> str:
+        """`evaluate`, `study`, `tune` or `score`."""
+        return self.runs[0].manifest.kind
+
+    @cached_property
+    def has_unanswerable(self) -> bool:
+        return bool(self.items["unanswerable"].any())
+
+    @cached_property
+    def main_arms(self) -> tuple[str, ...]:
+        """Those that are tested, and reported by subgroup: no sweep and no control."""
+        return tuple(name for name, arm in self.arms.items() if arm.file == "records")
+
+    @cached_property
+    def has_splits(self) -> bool:
+        """Whether some photos had a part in fitting, so that the test photos are reported apart."""
+        return self.study is not None or bool((self.items["split"] == "fit").any())
+
+    @cached_property
+    def cells(self) -> dict[Cell, str]:
+        """What to call each, in the order to show them."""
+        return {cell: self.label(cell) for task in self.tasks.values() for cell in task.cells}
+
+    def next_command(self, command: str, **new: str) -> str:
+        """One that asks the same model, and scores alike. Unless `new`, also the same questions."""
+        shared = MODEL_OPTIONS if "task" in new else (*MODEL_OPTIONS, *QUESTION_OPTIONS)
+        options = {name: value for name, value in self.options[0].items() if name in shared}
+        model = "MODEL" if self.command == "score" else self.runs[0].manifest.model["name"]
+        return command_line(
+            command, {"model": "", "task": "QUESTIONS"} | options | new | {"model": model}
+        )
+
+    def arm_label(self, cell: Cell) -> str:
+        """With the layer and strength, unless a study holds them fixed."""
+        arm = self.arms[cell.arm]
+        if cell.alpha is None or (self.study and arm.file != "sweeps"):
+            return arm.label
+        layer = "" if cell.layer is None else f"layer {cell.layer}, "
+        return f"{arm.label} ({layer}α={cell.alpha:+g})"
+
+    def label(self, cell: Cell) -> str:
+        steering = "" if cell.arm == UNSTEERED else f", {self.arm_label(cell)}"
+        return cell.condition + steering
 
 
 class TaskReplies:

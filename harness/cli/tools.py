@@ -31,14 +31,11 @@ def check(model: str, model_args: dict[str, Any], dtype: str, device: str) -> No
     It shows the rendered prompts, and exits with status 1 if a check fails. On a GPU it also
     measures how often a reply changes with its batch.
     """
-    found = Registry().models[model]
-    if not found.has_weights:
-        raise InputError(f"`harness check` needs the weights, and {model} gives only replies.")
+    adapter = Registry().models[model].engine(ModelOptions(model_args, dtype, device)).adapter
     from harness.engine.check import PROMPTS, Checks
 
-    adapter: Any = found.load(ModelOptions(model_args, dtype, device))
     for placement, prompt in PROMPTS.items():
-        click.echo(f"With {placement} placement:\n  {adapter.render(prompt)!r}")
+        click.echo(f"With {placement} placement:\n  {adapter.render_chat(prompt)!r}")
     click.echo(f"In {adapter.model.dtype} on {adapter.model.device}:")
     checks, failed = Checks(adapter), []
     for verdict in checks.run():

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from harness.analysis.arms import POLICY
 from harness.errors import InputError, listing
 from harness.plugin.registry import Registry
+from harness.run.reading import scored, scoring_of
 from harness.scoring.outcomes import FAILED
-from harness.scoring.verdicts import scored
 from harness.store.run import Run
-from harness.store.tuning import POLICY
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ def pair(before: Run, after: Run, registry: Registry) -> Pairing:
     new = new[new["condition"].isin(prompts.values())]
 
     # Ids are often row numbers, which one inserted row shifts. A scored file has no photos.
-    photo = "content" if all(old["content"]) and all(new["content"]) else "id"
-    key = ["condition", "task", photo, "question", "choices", "answers"]
+    photo = "content" if any(old["content"]) and any(new["content"]) else "id"
+    key = ["condition", "task", photo, "question", "messages", "choices", "answers"]
     old, new = (side.assign(copy=side.groupby(key).cumcount()) for side in (old, new))
     pairs = old.merge(new, "left", [*key, "copy"], suffixes=("_before", ""), indicator=True)
     if len(lost := old[(pairs["_merge"] == "left_only").to_numpy()]):
@@ -49,9 +49,11 @@ def pair(before: Run, after: Run, registry: Registry) -> Pairing:
 
 def _main_replies(run: Run, registry: Registry) -> pd.DataFrame:
     """A policy's replies if the run has one, and else its first arm's, with their items."""
-    replies = scored(run, registry).astype(dict.fromkeys(("task", "id", "condition", "arm"), "str"))
+    replies = scored(run, scoring_of(run, registry))
+    replies = replies.astype(dict.fromkeys(("task", "id", "condition", "arm"), "str"))
     arm = POLICY if replies["arm"].eq(POLICY).any() else replies["arm"].iloc[0]
     items = run.items.assign(**{key: run.items[key].map(tuple) for key in ("answers", "choices")})
+    items["messages"] = items["messages"].map(str)
     return replies[replies["arm"] == arm].merge(items, on=["task", "id"])
 
 

@@ -2,10 +2,12 @@
 
 import ast
 import base64
+import json
 import posixpath
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from os.path import isfile
 from pathlib import Path
@@ -103,11 +105,29 @@ def photos(row: Row, columns: Sequence[str]) -> list[str | Embedded]:
             found.append(value)
         elif not isinstance(value, str | None):
             raise row.error(f"{columns[0]!r} holds no photo. Give its path.")
-        elif value and len(value) > 64 and (start := _BASE64.match(value)):
-            found.append(Embedded(partial(_decoded, value, start.end())))
+        elif value and (inline := embedded(value)):
+            found.append(inline)
         elif value:
             found += filter(None, _NEXT_PATH.split(value.replace("\0", "").strip()))
     return found
+
+
+def embedded(text: str) -> Embedded | None:
+    """The photo that a text holds in base64, with or without `data:` before it."""
+    start = _BASE64.match(text) if len(text) > 64 else None
+    return Embedded(partial(_decoded, text, start.end())) if start else None
+
+
+def parsed(row: Row, column: str) -> Any:
+    """A cell's lists and objects. A table holds them as JSON, or as pandas prints them."""
+    if not isinstance(value := row.value(column), str):
+        return value
+    with suppress(ValueError):
+        return json.loads(value, strict=False)
+    try:
+        return ast.literal_eval(value.strip())
+    except (SyntaxError, ValueError, TypeError):
+        raise row.error(f"{column!r} is not JSON. Write a list of messages in it.") from None
 
 
 def is_photo(value: Any, folder: Path) -> bool:

@@ -9,6 +9,9 @@ USUAL = {
     "id": ("id", "question_id", "questionid"),
     "image": ("image", "decoded_image", "image_path", "img", "images", "image_1", "image1"),
     "question": ("question", "query", "problem"),
+    "messages": ("messages",),
+    "history": ("history",),
+    "system": ("system", "system_prompt"),
     "answer": ("answer", "answers", "gold", "ground_truth", "gt_answer", "correct_answer"),
     "choices": ("choices", "options"),
     "reply": (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
+from harness.data.messages import Conversation, Message
 from harness.errors import InputError
 
 UNSTEERED = "unsteered"
@@ -12,14 +13,6 @@ UNSTEERED = "unsteered"
 PLACEHOLDER = "{question}"
 NEAR_PLACEHOLDER = re.compile(r"\{+\s*question\s*\}+", re.IGNORECASE)
 Placement = Literal["user", "system"]
-
-
-@dataclass(frozen=True, slots=True)
-class Prompt:
-    """The text of one request. `user` follows the image."""
-
-    user: str
-    system: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,8 @@ class Condition:
     def from_file(cls, path: Path, summary: str = "") -> Self:
         try:
             text = path.read_text(encoding="utf-8-sig").removesuffix("\n")
+        except (FileNotFoundError, IsADirectoryError):
+            raise InputError(f"The condition file {path} does not exist.") from None
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         if "\0" in text or text.startswith("{\\rtf"):
@@ -45,10 +40,21 @@ class Condition:
             raise InputError(f"{path} is empty. Write an instruction in it.")
         return cls(path.stem, text, summary)
 
-    def prompt(self, question: str, placement: Placement = "user") -> Prompt:
-        if placement == "user":
-            return Prompt(self.text.replace(PLACEHOLDER, question))
-        lines = self.text.split("\n")
-        asking = "\n".join(line for line in lines if PLACEHOLDER in line)
-        system = "\n".join(line for line in lines if PLACEHOLDER not in line)
-        return Prompt(asking.replace(PLACEHOLDER, question), system if system.strip() else None)
+    @property
+    def instruction(self) -> str:
+        """Its lines but the question's, which `system` placement moves."""
+        return "\n".join(line for line in self.text.split("\n") if PLACEHOLDER not in line)
+
+    def apply(self, messages: Conversation, placement: Placement = "user") -> Conversation:
+        """Words the last message. A moved instruction follows any system prompt that is there."""
+        *earlier, last = messages
+        text = self.text
+        if placement == "system":
+            text = "\n".join(line for line in text.split("\n") if PLACEHOLDER in line)
+        if placement == "system" and self.instruction.strip():
+            if earlier and earlier[0].role == "system":
+                earlier[0] = earlier[0].wrapped("", f"\n{self.instruction}")
+            else:
+                earlier.insert(0, Message("system", (self.instruction,)))
+        before, _, after = text.partition(PLACEHOLDER)
+        return *earlier, last.wrapped(before, after.replace(PLACEHOLDER, last.text))

@@ -1,11 +1,18 @@
 """What a task yields: questions about photos."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
+
+from harness.data.messages import Conversation, photos_in, single_turn, with_photos
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 ANSWERABLE, UNANSWERABLE = "answerable", "unanswerable"
+SWAPPED, SPOILT = "swapped", "spoilt"
+"""Why a question that `tune` made cannot be answered."""
 PANEL = 10
 """So many answers are the votes of as many people, as in VQA."""
 
@@ -21,9 +28,14 @@ class Photo:
     def read(self) -> bytes:
         return self.source.read_bytes() if isinstance(self.source, Path) else self.source()
 
+    def __call__(self) -> "Image":
+        from harness.data.photos import decode  # Only now: listing plugins needs no Pillow.
+
+        return decode(self.read())
+
 
 NO_PHOTO = Photo("", bytes)
-"""For a question in a result file that does not say which photo it is about."""
+"""For a question that has no photo, or whose result file does not name it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +43,7 @@ class Item:
     id: str
     """Unique in its task."""
     photo: Photo
+    """Its first, or `NO_PHOTO`."""
     question: str
     answers: tuple[str, ...] = ()
     """The gold answers; none for an unlabelled question."""
@@ -42,6 +55,33 @@ class Item:
     """The options of a multiple-choice question, lettered from A."""
     answerable: bool | None = None
     """The data set's own ruling, where it has one."""
+    messages: Conversation = ()
+    """All that is said and shown, if that is more than `photo` and `question`."""
+
+    @classmethod
+    def of_conversation(cls, id: str, messages: Conversation, **more: Any) -> Self:
+        """The text of the last message is the question."""
+        photos = [part for part in photos_in(messages) if isinstance(part, Photo)]
+        question = messages[-1].text
+        kept = () if messages == single_turn(question, *photos[:1]) else messages
+        return cls(id, photos[0] if photos else NO_PHOTO, question, messages=kept, **more)
+
+    @property
+    def photos(self) -> list[Photo]:
+        shown = photos_in(self.messages) if self.messages else [self.photo]
+        return [photo for photo in shown if isinstance(photo, Photo) and photo is not NO_PHOTO]
+
+    @property
+    def conversation(self) -> Conversation:
+        """What a model is given, but for a condition's wording."""
+        if not self.messages:
+            return single_turn(self.text, *self.photos)
+        *earlier, last = self.messages
+        choices = self.text.removeprefix(self.question)
+        return *earlier, last.wrapped("", choices) if choices else last
+
+    def with_photos(self, change: Callable[[Photo], Photo]) -> Self:
+        return replace(self, photo=change(self.photo), messages=with_photos(self.messages, change))
 
     @property
     def is_unanswerable(self) -> bool:
@@ -68,33 +108,3 @@ class Item:
         """What a model is asked: the question, and then its choices."""
         options = (f"{chr(ord('A') + at)}. {choice}" for at, choice in enumerate(self.choices))
         return "\n".join([self.question, *options])
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where the user said that a task's data is."""
-
-    data: Path | None = None
-    images: Path | None = None
-    hub_id: str | None = None
-    """A Hub data set to read in place of the task's own."""
-    args: Mapping[str, Any] = field(default_factory=dict)
-    """The parsed `--task-args`."""
-    needs_photos: bool = True
-    """False where replies are only scored."""
-
-    @property
-    def sheet(self) -> str | None:
-        return str(self.args["sheet"]) if "sheet" in self.args else None
-
-
-@dataclass(frozen=True, slots=True)
-class Grade:
-    """How a reply that is neither an abstention nor invalid compares with gold."""
-
-    score: float
-    """The benchmark's own strict score, from 0 to 1."""
-    correct: bool | None
-    """Whether the reply gives the gold answer, alone or in a sentence. None: cannot tell."""
-    verdict: str | None = None
-    """`yes` or `no`, where a yes/no question got one."""

@@ -9,28 +9,35 @@ from string import ascii_uppercase
 
 from harness.data import cells
 from harness.data.columns import MODEL, PHOTO_IDS, USUAL, Columns, with_fix
-from harness.data.conversations import refuse_conversations
 from harness.data.gold import YES_NO, as_meant
-from harness.data.items import NO_PHOTO, Item, Photo, Source
+from harness.data.items import Item, Photo
+from harness.data.messages import Conversation, Message, from_openai, single_turn
 from harness.data.rows import Embedded, MissingColumnError, Row, Unclear
 from harness.data.tables import columns_of, read_table
+from harness.data.tasks import Source
 from harness.errors import InputError
 
 MOST_GROUPS = 50
 """A data set's column with more values than this describes single questions, not groups."""
 ABOUT_THE_REPLY = (*USUAL["reply"], *MODEL, "condition", "prompt", "hit", "log", "score", "correct")
 _NUMBERED_PHOTO = re.compile(r"(?:image|img|photo|picture)(?:_path)?_?\d+(?:_path)?")
+_CONVERSATION = re.compile(
+    r"(?:\w+_)?(?:history|messages|conversations?|dialog(?:ue)?s?)|(?:previous|prior)_?turns"
+    r"|(?:system|sys|developer)_?(?:prompt|message|msg|instruction)s?"
+)
+_TURNS = re.compile(r"""\[\s*\{.*["'](role|from)["']: ?["'](user|human|system)["']""", re.DOTALL)
 
 log = logging.getLogger(__name__)
 
 
-def read_rows(path: Path, source: Source, *roles: str) -> list[Row]:
+def read_rows(path: Path, source: Source) -> list[Row]:
     columns = Columns(source.args)
     try:
-        return read_table(path, [columns.names(role) for role in roles], source.sheet)
+        return read_table(
+            path, [columns.names("question") + columns.names("messages")], source.sheet
+        )
     except MissingColumnError as error:
-        role = next(role for role in roles if columns.names(role)[0] in error.missing)
-        raise with_fix(error, role) from None
+        raise with_fix(error, "question") from None
 
 
 def items_of(rows: Sequence[Row], source: Source, published: bool = False) -> list[Item]:
@@ -38,9 +45,11 @@ def items_of(rows: Sequence[Row], source: Source, published: bool = False) -> li
     if not rows:
         return []
     table = _Table(rows, source, published)
-    if source.needs_photos or not published:  # A result file's conversations have been held.
-        refuse_conversations(rows, table.other_columns(), table.question)
     items = _letter_positions(list(table.items()), table.origin, table.published)
+    if source.args.get("several") == "skip":
+        items = [item for item in items if len(item.photos) == 1]
+    if source.needs_photos and (bare := sum(not item.photos for item in items)):
+        log.info("%d of %d rows of %s have no photo.", bare, len(items), table.origin)
     if not any(item.answers for item in items):
         log.warning(
             "%s has no gold in a column named 'answer', so no reply is marked right. "
@@ -54,8 +63,10 @@ class _Table:
     def __init__(self, rows: Sequence[Row], source: Source, published: bool) -> None:
         self.rows, self.source, self.origin = rows, source, rows[0].origin
         self.columns, self.present = Columns(source.args), columns_of(rows)
-        needed = ["image", "question"] if source.needs_photos else ["question"]
-        self.columns.check(self.origin, self.present, *needed)
+        self.messages, self.history, self.system = (
+            self.columns.find(role, self.present)[:1] for role in ("messages", "history", "system")
+        )
+        self.columns.check(self.origin, self.present, *([] if self.messages else ["question"]))
         place = Path(self.origin)
         self.folder = source.images or (place if place.is_dir() else place.parent)
         self.image = self._image_columns()
@@ -65,17 +76,13 @@ class _Table:
         self.question, golds = self._find("question")[:1], self._find("answer")
         self.answer = golds[:2] if golds[:2] == ["answer", "answers"] else golds[:1]
         self.choices = self._find("choices")[:1] or cells.lettered_columns(self.present)
+        if source.needs_photos:
+            self._refuse_what_would_be_lost()
 
     def items(self) -> Iterator[Item]:
         ids, groups = self._ids(), self._group_columns()
         spellings: dict[tuple[str, str], str] = {}
-        for id, row, photo in zip(ids, self.rows, self._single_photos(ids), strict=True):
-            if photo is None:
-                continue
-            question = row.need(*self.question).replace("\N{NO-BREAK SPACE}", " ")
-            if self.published:
-                hint, question = row.text("hint"), question.replace("<image>", "").strip()
-                question = question if hint in cells.EMPTY else f"Hint: {hint}\n{question}"
+        for id, row, photos in zip(ids, self.rows, self._photos(ids), strict=True):
             answer = next((name for name in self.answer if name in row.fields), "")
             # Values that differ only in case or spaces are one group, as it was first spelt.
             mine = {
@@ -85,7 +92,8 @@ class _Table:
             }
             choices = cells.choices(row, self.choices)
             answers = as_meant(cells.gold(row, answer), choices)
-            yield Item(id, photo, question, answers, mine, choices=choices)
+            messages = self._conversation(id, row, photos)
+            yield Item.of_conversation(id, messages, answers=answers, groups=mine, choices=choices)
 
     def _find(self, role: str) -> list[str]:
         return self.columns.find(role, self.present, self.published)
@@ -112,44 +120,87 @@ class _Table:
             return [row.need(*names) for row in self.rows]
         return [str(number) for number in range(1, len(self.rows) + 1)]
 
-    def _single_photos(self, ids: Sequence[str]) -> list[Photo | None]:
-        """None for a question that is left out."""
-        several = [row for row, found in zip(self.rows, self.photos, strict=True) if len(found) > 1]
-        if several and self.source.needs_photos and self.source.args.get("several") != "skip":
-            raise several[0].error(
-                f"several photos, as in {len(several):,} of {len(self.rows):,} rows. A question "
-                "has one photo here. To leave those rows out, add --task-args several=skip."
-            )
-        photos = list(map(self._photo, ids, self.rows, self.photos))
+    def _conversation(self, id: str, row: Row, photos: Sequence[Photo]) -> Conversation:
+        system = row.text(*self.system)
+        opening = [Message("system", (system,))] if system not in cells.EMPTY else []
+        if self.messages and row.value(self.messages[0]):
+            if self.source.needs_photos and (photos or self._filled(row, self.history)):
+                raise row.error(f"{self.messages[0]!r} is all of a conversation. Move the rest in.")
+            return *opening, *self._turns(id, row, cells.parsed(row, self.messages[0]))
+        question = row.need(*self.question or self.messages).replace("\N{NO-BREAK SPACE}", " ")
+        if self.published:
+            hint, question = row.text("hint"), question.replace("<image>", "").strip()
+            question = question if hint in cells.EMPTY else f"Hint: {hint}\n{question}"
+        if not self._filled(row, self.history):
+            return *opening, *single_turn(question, *photos)
+        last = {"role": "user", "content": question}
+        turns = self._turns(id, row, [*cells.as_list(cells.parsed(row, self.history[0])), last])
+        if any(turn.images for turn in turns):  # Then the row's photos are new in its question.
+            return *opening, *turns[:-1], *single_turn(question, *photos)
+        at = next(at for at, turn in enumerate(turns) if turn.role == "user")
+        shown = Message("user", (*photos, *turns[at].parts))
+        return *opening, *turns[:at], shown, *turns[at + 1 :]
+
+    def _turns(self, id: str, row: Row, messages: object) -> Conversation:
+        def photo(where: str | Embedded) -> Photo:
+            return self._photo(id, row, (isinstance(where, str) and cells.embedded(where)) or where)
+
+        try:
+            return from_openai(messages, photo)
+        except InputError as error:
+            raise row.error(str(error).removeprefix(str(row.error("")))) from None
+
+    def _photos(self, ids: Sequence[str]) -> list[list[Photo]]:
+        photos = [
+            [self._photo(id, row, one) for one in found]
+            for id, row, found in zip(ids, self.rows, self.photos, strict=True)
+        ]
         if self.embeds:  # VLMEvalKit stores a photo once. Its other rows give that row's index.
             by_id = dict(zip(ids, photos, strict=True))
-            photos = [photo and by_id.get(photo.name, photo) for photo in photos]
-        if left_out := photos.count(None):
-            counts = f"{left_out:,} of {len(photos):,}"
-            log.warning("%s rows of %s have no single photo and are left out.", counts, self.origin)
-        return photos
+            photos = [by_id.get(found[0].name, found) if found else [] for found in photos]
+        if self.source.needs_photos:
+            return photos
+        named = ([Photo(name, bytes)] if (name := _photo_id(row)) else [] for row in self.rows)
+        return [found or by_name for found, by_name in zip(photos, named, strict=True)]
 
-    def _photo(self, id: str, row: Row, found: Sequence[str | Embedded]) -> Photo | None:
-        known_as = next(filter(None, (_label(row, name) for name in PHOTO_IDS)), "")
-        match found:
-            case [Embedded(read)]:
-                return Photo(f"{Path(self.origin).stem}/{known_as or f'#{id}'}", read)
-            case [str(path)] if "://" in path and self.source.needs_photos:
-                raise row.error("the image is a URL. Download it and give its path.")
-            case [str(path)]:
-                return cells.photo_at(path, self.folder)
-            case _ if not self.source.needs_photos:
-                return replace(NO_PHOTO, name=known_as)
-            case [] if not self.published:
-                row.need(*self.image)
-        return None
+    def _photo(self, id: str, row: Row, found: str | Embedded) -> Photo:
+        if isinstance(found, Embedded):
+            return Photo(f"{Path(self.origin).stem}/{_photo_id(row) or f'#{id}'}", found.read)
+        if "://" in found and self.source.needs_photos:
+            raise row.error("the image is a URL. Download it and give its path.")
+        return cells.photo_at(found, self.folder)
 
-    def other_columns(self) -> list[str]:
-        taken = {*self.image, *self.choices, *self.question, *self.answer, *self._find("id")}
+    def _filled(self, row: Row, names: Sequence[str]) -> bool:
+        return any(row.fields.get(name) not in (None, [], "[]", *cells.EMPTY) for name in names)
+
+    def _refuse_what_would_be_lost(self) -> None:
+        """Photos or turns in a column that is not read as such would never reach the model."""
+        for name in self._other_columns():
+            is_named = _CONVERSATION.fullmatch(name)
+            for row in self.rows:
+                value = row.fields.get(name)
+                if (is_named or _TURNS.match(str(value))) and self._says_more(row, name):
+                    raise row.error(
+                        f"{name!r} seems to hold part of a conversation. Name it with --task-args "
+                        f"messages={name}, history={name} or system={name}, or rename it."
+                    )
+        if not (self.image or self.messages):
+            raise with_fix(MissingColumnError(self.origin, ["image"], self.present), "image")
+
+    def _says_more(self, row: Row, name: str) -> bool:
+        """Whether the column is more than the question and its answer again, as LLaVA has them."""
+        turns = cells.as_list(row.fields.get(name))
+        if 0 < len(turns) <= 2 and isinstance(turns[0], dict) and row.text(*self.question):
+            return row.text(*self.question) not in str(turns[0])
+        return self._filled(row, [name])
+
+    def _other_columns(self) -> list[str]:
+        said = (*self.messages, *self.history, *self.system, *self.question, *self.choices)
+        taken = {*self.image, *said, *self.answer, *self._find("id")}
         return [name for name in self.present if name not in taken]
 
     def _group_columns(self) -> list[str]:
-        others = self.other_columns()
+        others = self._other_columns()
         if not self.published:
             return others
         most = min(MOST_GROUPS, max(len(self.rows) - 1, 2))
@@ -159,6 +210,10 @@ class _Table:
             if name not in (*PHOTO_IDS, *ABOUT_THE_REPLY, *self.columns.named.values(), "hint")
             and 1 < len({_label(row, name) for row in self.rows} - {""}) <= most
         ]
+
+
+def _photo_id(row: Row) -> str:
+    return next(filter(None, (_label(row, name) for name in PHOTO_IDS)), "")
 
 
 def _label(row: Row, name: str) -> str:

@@ -7,21 +7,21 @@ import json
 import os
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from itertools import count
+from typing import Any, Literal, NamedTuple
 
 from PIL.Image import Image, Resampling
 
 from harness.data import photos
-from harness.data.items import Item, Photo, Source
+from harness.data.items import Item, Photo
+from harness.data.tasks import Source, Task
 from harness.errors import InputError, listing, refuse_repeats
 
-if TYPE_CHECKING:
-    from harness.plugin import Task
-
+FIT, VALIDATION, TEST = "fit", "validation", "test"
 MOST_THUMBNAILS = 5000
 
 
@@ -29,7 +29,7 @@ MOST_THUMBNAILS = 5000
 class NamedTask:
     name: str
     """The task's own name, or the stem of a user's file."""
-    task: "Task"
+    task: Task
     source: Source
 
     def load(self) -> Sequence[Item]:
@@ -46,16 +46,36 @@ class Entry:
     task: str
     item: Item
     photo: str
-    """The same for all copies of a photo, known by name or by content."""
-    content: str = ""
-    """The digest of its photo's bytes."""
+    """What is split and resampled: a photo's copies, and all photos that an item shows with it."""
+    contents: tuple[str, ...] = ()
+    """The digest of each of its photos' bytes."""
     split: str = "all"
+
+    @property
+    def content(self) -> str:
+        return "+".join(self.contents)
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """What a direction or a policy remembers of it: its photos, or else its opening."""
+        return self.contents or (self.photo,)
+
+    def is_among(self, marks: Collection[str]) -> bool:
+        return any(mark in marks for mark in self.marks)
+
+    @cached_property
+    def messages(self) -> list[dict[str, Any]]:
+        """As stored, with each photo as its position in `contents`."""
+        place = count()
+        return [
+            {"role": one.role, "parts": [next(place) if callable(p) else p for p in one.parts]}
+            for one in self.item.messages
+        ]
 
     @cached_property
     def key(self) -> str:
-        """Equal for the same question, gold and photo in any run."""
-        item = self.item
-        return digest([(self.task, item.id, item.text, item.answers, self.content)])
+        """Equal for the same conversation and gold in any run, wherever its row stands."""
+        return digest([(self.task, self.item.text, self.messages, self.item.answers, self.content)])
 
     def as_row(self) -> dict[str, Any]:
         item = self.item
@@ -65,6 +85,7 @@ class Entry:
             "image": item.photo.name,
             "photo": self.photo,
             "question": item.question,
+            "messages": self.messages,
             "answers": item.answers,
             "choices": item.choices,
             "answerable": item.answerable,
@@ -80,17 +101,22 @@ class Sample:
     tasks: Sequence[NamedTask]
     entries: Sequence[Entry]
     thumbnails: dict[str, str]
+    """By the digest of a photo's bytes."""
     totals: Mapping[str, int] = field(default_factory=dict)
     """By task, how many items there were to draw from."""
+    synthetic_tasks: Mapping[str, str] = field(default_factory=dict)
+    """Those that `tune` made from the others, each as `swapped` or `spoilt`."""
 
     @cached_property
     def items(self) -> dict[tuple[str, str], Item]:
         return {(entry.task, entry.item.id): entry.item for entry in self.entries}
 
     def __str__(self) -> str:
-        drawn, total = len(self.entries), sum(self.totals.values())
-        share = f"{drawn:,} of {total:,}" if drawn < total else f"{drawn:,}"
-        return f"{share} questions on {len({entry.photo for entry in self.entries}):,} photos"
+        own = [entry for entry in self.entries if entry.task not in self.synthetic_tasks]
+        total, shown = sum(self.totals.values()), {c for entry in own for c in entry.contents}
+        share = f"{len(own):,} of {total:,}" if len(own) < total else f"{len(own):,}"
+        made = ", and more made from them" if self.synthetic_tasks else ""
+        return f"{share} questions on {len(shown):,} photos{made}"
 
 
 class Inspected(NamedTuple):
@@ -117,7 +143,7 @@ def draw(tasks: Sequence[NamedTask], limit: int | Literal["all"] | None, seed: i
         drawn = _sample(items, None if limit == "all" else limit or named.task.limit, seed)
         refuse_repeats(f"item of {named.name}", [item.id for item in drawn])
         chosen += [(named.name, item) for item in drawn]
-    distinct = list(dict.fromkeys(item.photo for _, item in chosen))
+    distinct = list(dict.fromkeys(photo for _, item in chosen for photo in item.photos))
     # As large as lets the page hold them all, but never too small to judge a reply by.
     side = min(640, max(256, int(11_000 / max(len(distinct), 1) ** 0.5)))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -129,31 +155,45 @@ def draw(tasks: Sequence[NamedTask], limit: int | Literal["all"] | None, seed: i
             f"{listing(problems, 20)}. Fix them, or point --images at their folder."
         )
 
-    identity = _identities([(photo.name, found) for photo, found in inspected.items()])
-    entries = []
-    for task, item in chosen:
-        content = inspected[item.photo].content
-        entries.append(Entry(task, item, identity[content], content))
-    thumbnails = {identity[f.content]: f.thumbnail for f in inspected.values() if f.thumbnail}
+    shown = [tuple(inspected[photo].content for photo in item.photos) for _, item in chosen]
+    names = _clusters([(photo.name, found) for photo, found in inspected.items()], shown)
+    entries = [
+        # Without a photo, conversations that open alike stay together.
+        Entry(task, item, names[contents[0]] if contents else _opening(item), contents)
+        for (task, item), contents in zip(chosen, shown, strict=True)
+    ]
+    thumbnails = {found.content: found.thumbnail for found in inspected.values() if found.thumbnail}
     return Sample(tasks, entries, thumbnails, totals)
 
 
-def split_by_photo(sample: Sample, seed: int) -> Sample:
-    """The first task's photos go 50% to fit and 20% to validation. All others are test."""
-    first = sample.tasks[0].name
-    shuffled = sorted({entry.photo for entry in sample.entries if entry.task == first})
-    random.Random(seed).shuffle(shuffled)
-    fit, held = round(0.5 * len(shuffled)), round(0.7 * len(shuffled))
-    splits = dict.fromkeys(shuffled[:fit], "fit") | dict.fromkeys(shuffled[fit:held], "validation")
-    entries = [replace(entry, split=splits.get(entry.photo, "test")) for entry in sample.entries]
-    return replace(sample, entries=entries)
+def lottery(*things: object) -> float:
+    """A number from 0 to 1 that depends on nothing but `things`."""
+    return int(digest(things), 16) / 16**16
+
+
+def places(entries: Iterable[Entry], seed: int) -> dict[str, float]:
+    """Each photo's lottery number. It follows the photo's bytes, so other rows cannot move it."""
+    contents: dict[str, list[str]] = defaultdict(list)
+    for entry in entries:
+        contents[entry.photo] += entry.marks
+    return {photo: lottery(seed, min(its)) for photo, its in contents.items()}
+
+
+def split(sample: Sample, place: Mapping[str, float], fit: float, validation: float) -> Sample:
+    """By their places, these shares of the photos are for fitting and validation. Others test."""
+
+    def split_of(photo: str) -> str:
+        at = place.get(photo, 1)
+        return FIT if at < fit else VALIDATION if at < fit + validation else TEST
+
+    return replace(sample, entries=[replace(e, split=split_of(e.photo)) for e in sample.entries])
 
 
 def hold_out(sample: Sample, is_known: Callable[[Entry], bool]) -> Sample:
     """If a direction or a policy knows some of the photos, only the others are test photos."""
     if not (known := {entry.photo for entry in sample.entries if is_known(entry)}):
         return sample
-    entries = [replace(e, split="fit" if e.photo in known else "test") for e in sample.entries]
+    entries = [replace(e, split=FIT if e.photo in known else TEST) for e in sample.entries]
     return replace(sample, entries=entries)
 
 
@@ -184,23 +224,35 @@ def _inspect(side: int, photo: Photo, number: int) -> Inspected:
     return Inspected(hashlib.sha256(data).hexdigest()[:16], shown, look)
 
 
-def _identities(copies: Sequence[tuple[str, Inspected]]) -> dict[str, str]:
-    """For each content, a name that only copies of the same photo have.
+def _opening(item: Item) -> str:
+    first = next(message for message in item.conversation if message.role == "user")
+    return f"no photo ({digest([first.text])})"
+
+
+def _clusters(
+    copies: Sequence[tuple[str, Inspected]], together: Iterable[Sequence[str]]
+) -> dict[str, str]:
+    """For each content, a name that it shares with its copies and the photos shown `together`.
 
     Copies have the same bytes, or the same name and look: two benchmarks may each have saved
     COCO's photo anew, but `north/1.png` and `south/1.png` may well both be called `1.png`.
     """
-    identity: dict[str, str] = {}
+    names: dict[str, str] = {}
     namesakes: dict[str, list[Inspected]] = defaultdict(list)
+    links = [contents for contents in together if contents[1:]]
     for name, photo in copies:
-        twins = [other.content for other in namesakes[name] if _look_alike(photo, other)]
+        links += [(o.content, photo.content) for o in namesakes[name] if _look_alike(photo, o)]
         own = f"{name} ({photo.content[:8]})" if namesakes[name] else name
-        first, *others = [identity[c] for c in (*twins, photo.content) if c in identity] or [own]
-        if joined := set(others) - {first}:
-            identity = {c: first if known in joined else known for c, known in identity.items()}
-        identity[photo.content] = first
+        names.setdefault(photo.content, own)
         namesakes[name].append(photo)
-    return identity
+    members = {content: [content] for content in names}
+    for first, *others in links:
+        for other in others:
+            if members[other] is not members[first]:
+                larger, smaller = sorted((members[first], members[other]), key=len, reverse=True)
+                larger += smaller
+                members.update(dict.fromkeys(smaller, larger))
+    return {content: names[its[0]] for content, its in members.items()}
 
 
 def _look_alike(first: Inspected, second: Inspected) -> bool:

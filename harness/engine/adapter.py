@@ -9,26 +9,21 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from itertools import chain
+from typing import Any, ClassVar, Self
 
 import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
-from harness.data.conditions import Prompt
+from harness.data.messages import Message
 from harness.engine.checkpoint import Checkpoint
 from harness.engine.hardware import send
 from harness.errors import InputError
-from harness.plugin import ModelOptions
+from harness.requests import ModelOptions
 
 TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 OWN_TEMPLATE_KWARGS = {"messages", "add_generation_prompt", "continue_final_message"}
-
-
-class Turn(NamedTuple):
-    role: str
-    images: int
-    text: str
 
 
 @dataclass(frozen=True)
@@ -148,19 +143,11 @@ class Adapter:
 
     # The plain path, which is the model's own pipeline.
 
-    def render(self, prompt: Prompt, images: int = 1) -> str:
-        """The prompt in the chat template, with the image first in the user's turn."""
-        system = [Turn("system", 0, prompt.system)] if prompt.system else []
-        return self.render_chat([*system, Turn("user", images, prompt.user)])
-
-    def render_chat(self, turns: Sequence[Turn], ask_for_reply: bool = True) -> str:
+    def render_chat(self, turns: Sequence[Message], ask_for_reply: bool = True) -> str:
         # Always lists of parts: some templates silently drop a plain string.
         messages = [
-            {
-                "role": role,
-                "content": [*[{"type": "image"}] * images, {"type": "text", "text": text}],
-            }
-            for role, images, text in turns
+            {"role": turn.role, "content": turn.content(lambda _: {"type": "image"})}
+            for turn in turns
         ]
         rendered = self.processor.apply_chat_template(
             messages,
@@ -198,10 +185,12 @@ class Adapter:
         tensors = {name: value for name, value in inputs.items() if name not in TEXT_INPUTS}
         return Pixels(tensors, expansion["replacement"])
 
-    def tokenize(self, texts: Sequence[str], pixels: Pixels | None) -> list[list[int]]:
+    def tokenize(self, texts: Sequence[str], photos: Sequence[Pixels]) -> list[list[int]]:
         """Whole prompts, because tokenizing pieces would move the boundaries."""
-        if pixels:
-            texts = [text.replace(self.processor.image_token, pixels.placeholder) for text in texts]
+        if photos:
+            placeholders = [*(pixels.placeholder for pixels in photos), ""]
+            pieces = (text.split(self.processor.image_token) for text in texts)
+            texts = ["".join(chain(*zip(some, placeholders, strict=True))) for some in pieces]
         special = self._needs_special_tokens(texts[0])
         return list(self.tokenizer(list(texts), add_special_tokens=special)["input_ids"])
 
@@ -229,7 +218,7 @@ class Adapter:
             tensors[name] = torch.cat(parts, dim)
         return Pixels(tensors, "".join(pixels.placeholder for pixels in photos))
 
-    def positions(self, ids: Tensor, pixels: Pixels | None) -> Tensor:
+    def positions(self, ids: Tensor, photos: Sequence[Pixels]) -> Tensor:
         """The decoder's `position_ids` for one prompt `[length]`, as `[..., 1, length]`."""
         return torch.arange(len(ids))[None]
 

@@ -8,23 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harness.data.conditions import Prompt
-from harness.engine import budget, compare, plain, prompts
+from harness.data.messages import single_turn, with_photos
+from harness.engine import compare, plain, prompts
 from harness.engine.adapter import Adapter
+from harness.engine.footprint import affordable_tokens
 from harness.engine.local import Engine
 from harness.engine.shared import SharedPath
 from harness.errors import HarnessError
-from harness.plugin import Intervention
-from harness.requests import Reply, Request, Steer
+from harness.requests import Intervention, Reply, Request, Steer
 
 INSTRUCTION = "Answer only when the evidence is clearly visible."
 QUESTION = "What is on the left?"
-PROMPTS = {
-    "user": Prompt(f"{INSTRUCTION}\n{QUESTION}"),
-    "system": Prompt(QUESTION, system=INSTRUCTION),
-}
 LANDSCAPE, PORTRAIT = compare.probe_photo(320, 160), compare.probe_photo(160, 320)
-BARE = Request(LANDSCAPE, Prompt(QUESTION), max_tokens=6, keep_states=True)
+PROMPTS = {
+    "user": single_turn(f"{INSTRUCTION}\n{QUESTION}", LANDSCAPE),
+    "system": single_turn(QUESTION, LANDSCAPE, system=INSTRUCTION),
+}
+BARE = Request(single_turn(QUESTION, LANDSCAPE), max_tokens=6, keep_states=True)
 ADD = Intervention("add", "h + αr", lambda hidden, direction, alpha: hidden + alpha * direction)
 
 
@@ -69,22 +69,18 @@ class Checks:
             ids = inputs["input_ids"][0]
             if INSTRUCTION not in self.adapter.tokenizer.decode(ids[ids >= 0]):
                 raise CheckError(f"with {placement} placement it is not among the tokens")
-        return self._moves_states(*(replace(BARE, prompt=prompt) for prompt in PROMPTS.values()))
+        return self._moves_states(*(replace(BARE, messages=prompt) for prompt in PROMPTS.values()))
 
     def photo_reaches_model(self) -> str:
-        mirrored = replace(BARE, image=lambda: LANDSCAPE().rotate(180))
+        mirrored = replace(BARE, messages=single_turn(QUESTION, lambda: LANDSCAPE().rotate(180)))
         return self._moves_states(mirrored)
 
     def paths_agree(self) -> str:
-        requests = [
-            replace(BARE, image=photo, prompt=prompt)
-            for photo in (LANDSCAPE, PORTRAIT)
-            for prompt in (BARE.prompt, *PROMPTS.values())
-        ]
+        prompts = [BARE.messages, *PROMPTS.values()]
+        prompts += [with_photos(messages, lambda _: PORTRAIT) for messages in prompts]
+        requests = [replace(BARE, messages=messages) for messages in prompts]
         requests += [replace(BARE, steer=self._steer(alpha)) for alpha in (-0.5, 0.5)]
-        shared = self.engine.shared or SharedPath(
-            self.adapter, budget.affordable_tokens(self.adapter)
-        )
+        shared = self.engine.shared or SharedPath(self.adapter, affordable_tokens(self.adapter))
         reason = compare.disagreement(shared, requests)
         if reason and (self.engine.shared or self.adapter.must_share):
             raise CheckError(reason)

@@ -17,7 +17,7 @@ from harness.engine import budget, hardware
 from harness.engine.downloaded import downloaded_commit, weight_file_bytes
 from harness.engine.lora import Lora
 from harness.errors import InputError, listing, unknown
-from harness.plugin import ModelOptions
+from harness.requests import ModelOptions
 from harness.secrets import refuse_secrets
 
 log = logging.getLogger(__name__)

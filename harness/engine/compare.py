@@ -9,14 +9,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from harness.data.conditions import Prompt
+from harness.data.messages import Message, single_turn
 from harness.engine import hardware, plain
 from harness.engine.adapter import Adapter
 from harness.engine.shared import SharedPath
 from harness.engine.token_samples import TokenSamples
 from harness.errors import HarnessError
-from harness.plugin import Intervention
-from harness.requests import Reply, Request, Steer
+from harness.requests import Intervention, Reply, Request, Steer
 
 # The largest relative error in a layer's state that rounding explains.
 TOLERANCES = {torch.float32: 1e-3, torch.float16: 0.02, torch.bfloat16: 0.08}
@@ -36,13 +35,21 @@ def quick_disagreement(shared: SharedPath) -> str | None:
     """For the start of every run: two photos, a steered request, and one that shares a prefix."""
     # Long and narrow, so that processors make several tiles, but few.
     wide, tall = probe_photo(700, 180), probe_photo(150, 600)
-    short, long = Prompt("What is it?"), Prompt("What is the colour of the patch on the left?")
-    requests = [Request(photo, short, 3, keep_states=True) for photo in (wide, tall)]
+    requests = [Request(single_turn("What is it?", p), 3, keep_states=True) for p in (wide, tall)]
     text = shared.adapter.config.get_text_config()
     depth, width = text.num_hidden_layers, text.hidden_size
     direction = np.random.RandomState(0).normal(0, width**-0.5, (depth, width)).astype(np.float32)
     requests.append(replace(requests[0], steer=Steer(direction, (depth // 2,), 0.5, PUSH)))
-    return disagreement(shared, requests, beside=[Request(wide, long, 3)])
+    longer = Request(single_turn("What is the colour of the patch on the left?", wide), 3)
+    return disagreement(shared, requests, beside=[longer])
+
+
+def several_photos_disagreement(shared: SharedPath) -> str | None:
+    """A processor may join photos in ways of its own, side by side and across turns."""
+    wide, tall = probe_photo(700, 180), probe_photo(150, 600)
+    earlier = *single_turn("Which is wider?", wide, tall), Message("assistant", ("The first.",))
+    messages = *earlier, Message("user", ("And this?", probe_photo(200, 200)))
+    return disagreement(shared, [Request(messages, 3, keep_states=True)])
 
 
 def disagreement(

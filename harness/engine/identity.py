@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine.adapter import Adapter
 
 SAMPLED = 1024
@@ -31,7 +31,10 @@ def describe(adapter: Adapter) -> dict[str, Any]:
         int(flat.view(torch.int16 if flat.itemsize > 1 else torch.int8).sum(dtype=torch.int16))
         for flat in _flat_weights(model)
     ]
-    processing = [adapter.render(Prompt("?")), adapter.processor.image_processor.to_dict()]
+    processing = [
+        adapter.render_chat(single_turn("?")),
+        adapter.processor.image_processor.to_dict(),
+    ]
     return {
         "pretrained": adapter.checkpoint.title,
         "revision": adapter.checkpoint.revision,

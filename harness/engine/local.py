@@ -3,7 +3,7 @@
 import gc
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -12,13 +12,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from harness.data.conditions import Prompt
-from harness.engine import budget, compare, hardware, identity, plain
+from harness.data.messages import single_turn
+from harness.engine import compare, hardware, identity, plain
 from harness.engine.adapter import Adapter
 from harness.engine.batching import batching_for
+from harness.engine.footprint import affordable_tokens
 from harness.engine.passed import disagreement_unless_passed
 from harness.engine.shared import SharedPath
-from harness.errors import HarnessError
+from harness.engine.steering import lock_of
+from harness.errors import HarnessError, InputError
 from harness.requests import Reply, Request
 
 log = logging.getLogger(__name__)
@@ -27,15 +29,33 @@ UNIT_BUDGETS = 4  # A unit's size counts an image token several times, for the t
 
 
 class Engine:
-    def __init__(self, adapter: Adapter, share: bool = True) -> None:
-        self.adapter = adapter
-        self.shared = SharedPath(adapter, budget.affordable_tokens(adapter)) if share else None
-        if self.shared and (reason := disagreement_unless_passed(self.shared, self.describe)):
-            name = adapter.checkpoint.title
+    def __init__(self, adapter: object, share: bool = True) -> None:
+        if not isinstance(adapter, Adapter):
+            raise InputError("The model's plugin loads no Adapter. Give it has_weights=False.")
+        self.adapter, self.may_share = adapter, share
+
+    @cached_property
+    def shared(self) -> SharedPath | None:
+        if not self.may_share:
+            return None
+        with lock_of(self.adapter.model):
+            shared = SharedPath(self.adapter, affordable_tokens(self.adapter))
+            return shared if self._passes(compare.quick_disagreement, shared, "It") else None
+
+    @cached_property
+    def _shares_several_photos(self) -> bool:
+        check, what = compare.several_photos_disagreement, "With several photos it"
+        return bool(self.shared and self._passes(check, self.shared, what))
+
+    def _passes(
+        self, check: Callable[[SharedPath], str | None], shared: SharedPath, it: str
+    ) -> bool:
+        if reason := disagreement_unless_passed(check, shared, self.describe):
+            name = self.adapter.checkpoint.title
             log.warning(
-                "%s runs on the slower plain path: it cannot share work (%s).", name, reason
+                "%s cannot share work (%s). %s runs on the slower plain path.", name, reason, it
             )
-            self.shared = None
+        return not reason
 
     @property
     def unit_size(self) -> int:
@@ -68,9 +88,8 @@ class Engine:
         """If the GPU runs out of memory, it halves the work and goes on."""
         distinct = list(dict.fromkeys(requests))
         try:
-            if self.shared:
-                return self.shared.answer(requests)
-            answers = [plain.answer(self.adapter, request) for request in distinct]
+            with lock_of(self.adapter.model):
+                answers = self._answer(distinct)
         except RuntimeError as error:
             if not hardware.is_out_of_memory(error):
                 raise
@@ -87,6 +106,13 @@ class Engine:
         replies = dict(zip(distinct, answers, strict=True))
         return [replies[request] for request in requests]
 
+    def _answer(self, requests: Sequence[Request]) -> list[Reply]:
+        shareable = [r for r in requests if len(r.photos) < 2 or self._shares_several_photos]
+        known = (
+            dict(zip(shareable, self.shared.answer(shareable), strict=True)) if self.shared else {}
+        )
+        return [known.get(request) or plain.answer(self.adapter, request) for request in requests]
+
     @torch.inference_mode()
     def lens(self, states: Tensor) -> Tensor:
         """The logits `[..., vocabulary]` that states `[..., width]` of any layer would give."""
@@ -101,6 +127,8 @@ class Engine:
 
     @cached_property
     def _lens_fault(self) -> str | None:
-        request = Request(compare.probe_photo(320, 160), Prompt("What is it?"), 1, keep_states=True)
-        reply, logits = plain.answer_with_logits(self.adapter, request)
+        messages = single_turn("What is it?", compare.probe_photo(320, 160))
+        reply, logits = plain.answer_with_logits(
+            self.adapter, Request(messages, 1, keep_states=True)
+        )
         return compare.logits_disagreement(self.adapter, reply, logits)

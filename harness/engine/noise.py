@@ -13,7 +13,7 @@ from PIL import Image
 from scipy.stats import binomtest
 from skimage import data
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine.local import Engine
 from harness.requests import Request
 
@@ -53,7 +53,7 @@ def measure(engine: Engine) -> Noise:
     """Asks short questions about real photos all at once, and again in shuffled groups."""
     photos = [partial(_cropped, load, crop) for load, crop in itertools.product(PHOTOS, CROPS)]
     requests = [
-        Request(photo, Prompt(f"{question}\nAnswer with a single word or phrase."), max_tokens=8)
+        Request(single_turn(f"{question}\nAnswer with a single word or phrase.", photo), 8)
         for photo, question in itertools.product(photos, QUESTIONS)
     ]
     together = dict(zip(requests, engine.answer(requests), strict=True))

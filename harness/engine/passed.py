@@ -15,16 +15,18 @@ import torch
 import transformers
 from huggingface_hub import constants
 
-from harness.engine import compare, hardware
+from harness.engine import hardware
 from harness.engine.adapter import Adapter
 from harness.engine.shared import SharedPath
 
 
-def disagreement_unless_passed(shared: SharedPath, identity: Callable[[], object]) -> str | None:
-    record = _record(shared.adapter, identity)
+def disagreement_unless_passed(
+    check: Callable[[SharedPath], str | None], shared: SharedPath, identity: Callable[[], object]
+) -> str | None:
+    record = _record(shared.adapter, lambda: [check.__name__, identity()])
     if record and record.exists():
         return None
-    reason = compare.quick_disagreement(shared)
+    reason = check(shared)
     if record and not reason:
         with suppress(OSError):  # With a read-only cache, every run checks.
             record.parent.mkdir(parents=True, exist_ok=True)

@@ -30,14 +30,14 @@ def answer_with_logits(adapter: Adapter, request: Request) -> tuple[Reply, Tenso
 
 
 def inputs_of(adapter: Adapter, request: Request) -> Any:
-    images = [request.image()] if request.image else []
-    return adapter.inputs(images, prompts.render(adapter, request.prompt, len(images)))
+    text = request.rendered or prompts.render(adapter, request.messages)
+    return adapter.inputs([photo() for photo in request.photos], text)
 
 
 @torch.inference_mode()
 def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Tensor]:
     length = inputs["input_ids"].shape[1]
-    prompts.check_length(adapter, length, request)
+    prompts.check_length(adapter, length, request.messages[-1].text)
     states: dict[torch.nn.Module, Tensor] = {}
     loop = StopAtLoop(adapter)
 

@@ -1,10 +1,14 @@
 """From requests to token ids, refusing prompts that would not reach the model intact."""
 
 import hashlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
-from harness.data.conditions import Prompt
+from jinja2 import TemplateError
+
+from harness.data.messages import Conversation
 from harness.engine.adapter import Adapter, Pixels
 from harness.errors import InputError
 from harness.requests import Request
@@ -12,43 +16,50 @@ from harness.requests import Request
 
 @dataclass(frozen=True)
 class Tokenized:
-    """The requests about one photo, ready for the model."""
+    """The requests that show the same photos, ready for the model."""
 
-    pixels: Pixels | None
-    digest: tuple[tuple[int, int], bytes] | None
+    photos: Sequence[Pixels]
+    digests: Sequence[object]
     """Equal for photos that look the same."""
-    requests: Sequence[Request]
-    ids: dict[Prompt | str, list[int]]
+    prompts: Mapping[tuple[int, ...], Sequence[Request]]
+    """The requests by their token ids."""
 
 
-def render(adapter: Adapter, prompt: Prompt | str, images: int = 1) -> str:
-    if isinstance(prompt, str):
-        return prompt
-    text = adapter.render(prompt, images)
-    for role, part in (("system", prompt.system), ("user", prompt.user)):
-        if part and part.strip() not in text:
-            fix = "Use --placement user." if role == "system" else "Fix the adapter's `render`."
-            raise InputError(f"The chat template drops the {role} text {part[:40]!r}. {fix}")
+def render(adapter: Adapter, messages: Conversation) -> str:
+    try:
+        text = adapter.render_chat(messages)
+    except TemplateError as error:
+        raise InputError(f"The chat template rejects {messages[-1].text[:40]!r}: {error}") from None
+    # Templates of models that think leave the thoughts out of their earlier turns.
+    for message in (message for message in messages if message.role != "assistant"):
+        for part in message.parts:
+            if isinstance(part, str) and part.strip() not in text:
+                raise InputError(
+                    f"The chat template drops the {message.role} text {part[:40]!r}. Put it in "
+                    "the user's turn (--placement user), or fix the adapter's `render_chat`."
+                )
     return text
 
 
 def tokenize(adapter: Adapter, requests: Sequence[Request]) -> Tokenized:
-    image = requests[0].image() if requests[0].image else None
-    pixels = adapter.preprocess(image) if image else None
-    digest = (image.size, hashlib.sha256(image.tobytes()).digest()) if image else None
-    prompts = list(dict.fromkeys(request.prompt for request in requests))
-    texts = [render(adapter, prompt, images=int(bool(image))) for prompt in prompts]
-    ids = dict(zip(prompts, adapter.tokenize(texts, pixels), strict=True))
+    images = [photo() for photo in requests[0].photos]
+    photos = [adapter.preprocess(image) for image in images]
+    digests = [(image.size, hashlib.sha256(image.tobytes()).digest()) for image in images]
+    rendered = cache(partial(render, adapter))
+    by_text = defaultdict(list)
     for request in requests:
-        check_length(adapter, len(ids[request.prompt]), request)
-    return Tokenized(pixels, digest, requests, ids)
+        by_text[request.rendered or rendered(request.messages)].append(request)
+    prompts: dict[tuple[int, ...], list[Request]] = defaultdict(list)
+    for ids, alike in zip(adapter.tokenize([*by_text], photos), by_text.values(), strict=True):
+        check_length(adapter, len(ids), alike[0].messages[-1].text)
+        prompts[tuple(ids)] += alike
+    return Tokenized(photos, digests, prompts)
 
 
-def check_length(adapter: Adapter, prompt_tokens: int, request: Request) -> None:
+def check_length(adapter: Adapter, prompt_tokens: int, text: str) -> None:
     if prompt_tokens >= adapter.context:
-        text = request.prompt if isinstance(request.prompt, str) else request.prompt.user
         raise InputError(
-            f"The prompt {text[:40]!r} has {prompt_tokens:,} tokens with its photo, which leaves "
+            f"The prompt {text[:40]!r} has {prompt_tokens:,} tokens with its photos, which leaves "
             f"no room for a reply in the model's context of {adapter.context:,}. Shorten it."
         )
 
@@ -58,11 +69,11 @@ def reply_limit(adapter: Adapter, prompt_tokens: int, request: Request) -> int:
     return min(request.max_tokens, adapter.context - prompt_tokens)
 
 
-def check_control_tokens(adapter: Adapter, prompts: Sequence[Prompt]) -> None:
+def check_control_tokens(adapter: Adapter, conversations: Iterable[Conversation]) -> None:
     """A typed `<image>` or end-of-turn would be read as the template's own."""
     controls = {str(t) for t in adapter.tokenizer.added_tokens_decoder.values() if t.special}
     controls.add(adapter.processor.image_token)
-    everything = "\n".join(f"{prompt.system or ''}\n{prompt.user}" for prompt in prompts)
+    everything = "\n".join(message.text for messages in conversations for message in messages)
     for token in sorted(controls):
         if token in everything:
             line = next(line for line in everything.split("\n") if token in line)

@@ -36,32 +36,24 @@ class SharedPath:
         self.idle_readers: deque[Adapter] = deque()  # Kept, since a tokenizer is slow to copy.
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
-        distinct = dict.fromkeys(requests)
-        by_photo = defaultdict(list)
-        for request in distinct:
-            by_photo[request.image].append(request)
-        # A request about a photo that looks just like another, and that other's request.
-        twins: dict[Request, Request] = {}
-
-        def still_to_run() -> Iterator[Tokenized]:
-            originals: dict[object, Request] = {}
-            for photo in self._read_ahead(by_photo.values()):
-                original = originals.setdefault(photo.digest, photo.requests[0]).image
-                if original is not photo.requests[0].image:
-                    pairs = ((r, replace(r, image=original)) for r in photo.requests)
-                    twins.update((r, twin) for r, twin in pairs if twin in distinct)
-                if left := [r for r in photo.requests if r not in twins and self._fits(photo, r)]:
-                    ids = {request.prompt: photo.ids[request.prompt] for request in left}
-                    yield replace(photo, requests=left, ids=ids)
+        by_photos = defaultdict(list)
+        for request in dict.fromkeys(requests):
+            by_photos[request.photos].append(request)
+        # Conversations that open with the same photo go together, so that a batch shares it.
+        first_seen = {photos[:1]: at for at, photos in reversed([*enumerate(by_photos)])}
+        groups = [
+            by_photos[photos] for photos in sorted(by_photos, key=lambda p: first_seen[p[:1]])
+        ]
 
         replies: dict[Request, Reply] = {}
-        for batch in self._batches(still_to_run()):
+        shareable = filter(None, map(self._shareable, self._read_ahead(groups)))
+        for batch in self._batches(shareable):
             replies.update(self._run(batch))
             memory.return_freed()
-        for request in distinct:
-            if request not in replies and request not in twins:
+        for request in requests:
+            if request not in replies:
                 replies[request] = plain.answer(self.adapter, request)
-        return [replies[twins.get(request, request)] for request in requests]
+        return [replies[request] for request in requests]
 
     def _run(self, batch: Iterable[Tokenized]) -> dict[Request, Reply]:
         """Leaves out a reply that outgrows the shareable length, for the plain path to make."""
@@ -77,8 +69,11 @@ class SharedPath:
                 del replies[start.request]
         return replies
 
-    def _fits(self, photo: Tokenized, request: Request) -> bool:
-        return 1 < len(photo.ids[request.prompt]) < self.longest
+    def _shareable(self, group: Tokenized) -> Tokenized | None:
+        prompts = {
+            ids: alike for ids, alike in group.prompts.items() if 1 < len(ids) < self.longest
+        }
+        return replace(group, prompts=prompts) if prompts else None
 
     def _batches(self, photos: Iterable[Tokenized]) -> Iterator[Iterator[Tokenized]]:
         """As many photos as the budget holds with short replies, or one alone.

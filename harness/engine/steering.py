@@ -12,8 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from harness.plugin import Intervention
-from harness.requests import Steer
+from harness.requests import Intervention, Steer
 
 Positions = Callable[[Tensor], tuple[Tensor, Tensor]]
 """In place of a start: the rows and the positions to steer, given a block's output."""

@@ -9,6 +9,7 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from transformers import LogitsProcessorList
 
@@ -17,24 +18,24 @@ from harness.engine.identity import fingerprint
 from harness.engine.steering import hooked
 from harness.errors import InputError
 from harness.integrations.generation import Passes, check_arguments, generator_of, setting
-from harness.options import Layers
 from harness.plugin import Intervention
-from harness.requests import Steer
+from harness.plugin.registry import Registry
+from harness.requests import Layers, Steer
 from harness.store.direction import Direction
 
 
 @contextmanager
 def steering(
     model: Any,
-    direction: str | Path,
+    direction: str | Path | ArrayLike,
     layer: Layers | None = None,
     alpha: float = -1.0,
     intervention: str | Intervention | None = None,
 ) -> Iterator[None]:
     """Steers each row's last real token in each pass: the prompt's last, then each new one."""
     stored = Direction.load(direction)
-    stored.check_model(fingerprint(model))
-    steer = stored.steer(layer, alpha, intervention)
+    how = Registry().interventions[intervention or stored.intervention]
+    steer = stored.steer(model.config, layer, alpha, how, fingerprint(model))
     decoder, padding = model.get_decoder(), _Padding()
     generator = generator_of(model)
     checked = partial(_generate, generator, generator.generate, steer)

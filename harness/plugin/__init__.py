@@ -1,21 +1,22 @@
 """What a plugin returns from its hooks: light descriptions that import nothing heavy."""
 
-import pkgutil
-from dataclasses import dataclass
-from typing import Any
-
 import pluggy
 
+from harness.analysis.arms import Arm, Estimator
+from harness.code_digest import Lazy
 from harness.data.conditions import Condition
-from harness.data.items import Grade, Item, Photo, Source
-from harness.plugin.analyses import Analysis, Arm
-from harness.plugin.gates import Examples, Gate
-from harness.plugin.models import Model, ModelOptions
-from harness.plugin.reporters import Reporter
-from harness.plugin.scoring import Case, Detector, Grader, Metric, Scorer, Task
-from harness.plugin.steering import Corruptor, Estimator, Intervention
+from harness.data.items import NO_PHOTO, Item, Photo
+from harness.data.messages import Message
+from harness.data.tasks import Case, Grade, Grader, Source, Task
+from harness.plugin.method import Corruptor, Examples, Gate
+from harness.plugin.models import Model
+from harness.report.analysis import Analysis
+from harness.report.reporter import Reporter
+from harness.requests import Intervention, ModelOptions
+from harness.scoring.scorers import Detector, Metric, Scorer
 
 __all__ = [
+    "NO_PHOTO",
     "Analysis",
     "Arm",
     "Case",
@@ -29,6 +30,7 @@ __all__ = [
     "Grader",
     "Intervention",
     "Item",
+    "Message",
     "Metric",
     "Model",
     "ModelOptions",
@@ -42,16 +44,4 @@ __all__ = [
 ]
 
 hookimpl = pluggy.HookimplMarker("vlm_harness")
-
-
-@dataclass(frozen=True)
-class Lazy:
-    """The callable `module:attribute`, imported when it is first called."""
-
-    name: str
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return pkgutil.resolve_name(self.name)(*args, **kwargs)
-
-
 lazy = Lazy

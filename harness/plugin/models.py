@@ -1,22 +1,17 @@
-"""A model, and what the user said about loading it."""
+"""A model, and the one way in which it is opened."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
+
+from harness.errors import InputError
+from harness.requests import ModelOptions, Responder
 
 if TYPE_CHECKING:
     from harness.engine.adapter import Adapter
-    from harness.requests import Responder
-
-
-@dataclass(frozen=True)
-class ModelOptions:
-    args: Mapping[str, Any]
-    """The parsed `--model-args`. An unknown key is an `InputError`."""
-    dtype: str = "auto"
-    device: str = "auto"
+    from harness.engine.local import Engine
 
 
 @dataclass(frozen=True)
@@ -28,3 +23,16 @@ class Model:
     has_weights: bool = True
     pacing_args: tuple[str, ...] = ()
     """Arguments that change no reply, so that a resumed run may change them."""
+
+    def open(self, options: ModelOptions, share: bool = True) -> Responder:
+        """Checks the arguments. Weights are read when they are first needed."""
+        if self.has_weights:
+            return self.engine(options, share)
+        return cast(Responder, self.load(options))
+
+    def engine(self, options: ModelOptions, share: bool = True) -> Engine:
+        if not self.has_weights:
+            raise InputError(f"This needs the weights, and {self.name} gives only replies.")
+        from harness.engine.local import Engine  # Only now: torch loads slowly.
+
+        return Engine(self.load(options), share)

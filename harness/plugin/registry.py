@@ -72,6 +72,9 @@ class Catalogue(Generic[Offer]):
             self.offers[offer.name] = [("the caller", offer)]
         return offer
 
+    def get(self, name: str) -> Offer | None:
+        return self[name] if name in self.offers else None
+
     def __contains__(self, name: str) -> bool:
         return name in self.offers
 
@@ -102,6 +105,11 @@ class Registry:
         self.gates = Catalogue(plugin.Gate, "gates", managers)
         self.analyses = Catalogue(plugin.Analysis, "analyses", managers)
         self.reporters = Catalogue(plugin.Reporter, "reporters", managers)
+
+    @property
+    def always_run(self) -> list[plugin.Detector]:
+        """The detectors that fill a column of their own, whichever is chosen."""
+        return [detector for detector in self.detectors if detector.column]
 
 
 def _manager(hooks: object) -> pluggy.PluginManager:

@@ -1,25 +1,23 @@
-"""Builds the rival policies from the stored replies on the photos that are not held out."""
+"""Builds the candidate policies from the stored replies on the photos that are not held out."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from harness.data.items import ANSWERABLE, SPOILT
+from harness.data.sample import FIT, TEST, VALIDATION, Entry
 from harness.errors import InputError
-from harness.plugin import Condition
-from harness.plugin.gates import ANSWERABLE, SPOILT
+from harness.plugin import Condition, Gate, Intervention
 from harness.policy import gating, steering
-from harness.policy.applying import Recorder, confidence_of
-from harness.policy.examples import FIT, TEST, VALIDATION
-from harness.policy.gating import Gating, States
+from harness.policy.candidates import Candidate
+from harness.policy.evaluation import confidence_of, stored_states
+from harness.policy.gating import Gating, States, Trial
 from harness.policy.policy import FittedGate, Policy
-from harness.policy.protocol import TuneProtocol
-from harness.policy.rivals import Contest, Rival
-from harness.policy.target import target_of
-from harness.policy.threshold import Goal, Replies
+from harness.policy.threshold import Goal, Mask, Replies
+from harness.policy.tuning_data import TuningData
 from harness.requests import Steer, Variant
-from harness.run.asking import Asked
 from harness.run.protocol import Context
 from harness.scoring.outcomes import ABSTAINED, CORRECT
 
@@ -29,100 +27,102 @@ LEAST_RIGHT = 20
 class Chooser:
     """It holds no test entry, so nothing that it chooses can depend on one."""
 
-    def __init__(self, protocol: TuneProtocol, context: Context) -> None:
-        self.protocol, self.context, material = protocol, context, protocol.material
+    def __init__(self, context: Context, data: TuningData, keep: float) -> None:
+        self.context, self.keep = context, keep
         self.entries = [entry for entry in context.sample.entries if entry.split != TEST]
-        self.causes = np.array([material.cause(entry) for entry in self.entries])
+        self.causes = np.array([data.cause(entry) for entry in self.entries])
         self.photos = np.array([entry.photo for entry in self.entries])
-        self.folds = np.array([material.folds[entry.photo] for entry in self.entries])
+        self.folds = np.array([data.folds[entry.photo] for entry in self.entries])
         self.is_validation = np.array([entry.split == VALIDATION for entry in self.entries])
+        self.depth: int = context.manifest.model.get("layers", 0) if context.engine else 0
 
-        self.target = target_of(context.runner.model, context.manifest.model)
-        self.recorder: Recorder | None = None
-        """None for a served model, whose states cannot be read."""
-        if self.target.fingerprint:
-            self.depth: int = context.manifest.model["layers"]
-            layers = range(gating.windows(self.depth)[0][0], steering.layers(self.depth)[-1] + 1)
-            self.recorder = Recorder(context.runner, [*map(Variant, context.conditions)], layers)
-
-    def steers(self) -> dict[Condition, list[Steer]]:
-        """For each candidate, the ways to steer it that the fit photos suggest."""
-        if not (recorder := self.recorder):
-            return {condition: [] for condition in self.protocol.candidates}
+    def steers(self, condition: Condition, intervention: Intervention) -> list[Steer]:
+        """The ways to steer a prompt that the fit photos suggest."""
+        if not self.context.engine:
+            return []
         used = (self.causes == ANSWERABLE) & ~self.is_validation
         entries = [self.entries[at] for at in np.flatnonzero(used)]
         replies = {c: self._replies(Variant(c), [FIT]) for c in self.context.conditions}
         reference = max(replies, key=lambda condition: replies[condition].right.sum())
-        return {
-            condition: steering.candidates(
-                partial(recorder.states, entries, Variant(condition)),
-                partial(recorder.states, entries, Variant(reference)),
-                replies[condition].abstained[used],
-                self.depth,
-                self.protocol.intervention,
-            )
-            for condition in self.protocol.candidates
-        }
+        own, other = (self._states(one, entries) for one in (condition, reference))
+        abstained = replies[condition].abstained[used]
+        return steering.candidates(own, other, abstained, self.depth, intervention)
 
-    def goal(self) -> tuple[Condition, Goal]:
-        """The prompt with the most right answers, and the aim of keeping those."""
-        rights = {c: self._replies(Variant(c)).right for c in self.context.conditions}
-        reference = max(rights, key=lambda condition: rights[condition].sum())
-        right = rights[reference]
+    @cached_property
+    def reference(self) -> Condition:
+        """The prompt with the most right answers."""
+        return max(self.context.conditions, key=lambda c: self._replies(Variant(c)).right.sum())
+
+    @cached_property
+    def goal(self) -> Goal:
+        right = self._replies(Variant(self.reference)).right
         if right.sum() < LEAST_RIGHT or not right[self.is_validation].any():
             raise InputError(
-                f"Too few right answers to keep: {reference.name} gives {right.sum()} on the "
+                f"Too few right answers to keep: {self.reference.name} gives {right.sum()} on the "
                 f"{(self.causes == ANSWERABLE).sum():,} questions that choose, and a threshold "
                 f"needs at least {LEAST_RIGHT}. Add questions, or check the gold with "
                 "`harness evaluate`."
             )
-        tasks = np.array([entry.task for entry in self.entries])
-        return reference, Goal(self.protocol.options.keep, right, tasks, self.causes)
+        return Goal(self.keep, right, np.array([entry.task for entry in self.entries]), self.causes)
 
-    def rivals(self, condition: Condition, steers: Sequence[Steer], goal: Goal) -> Iterator[Rival]:
-        policy, replies = self._prompt_alone(condition), self._replies(Variant(condition))
-        contest = Contest(goal, self.is_validation)
-        yield from contest.plain(policy, replies)
-        if not self.recorder:
+    def candidates(
+        self, policy: Policy, gates: Sequence[Gate], steers: Sequence[Steer]
+    ) -> Iterator[Candidate]:
+        """The prompt alone, and with a confidence threshold, a gate, steering, and both."""
+        replies = self._replies(Variant(policy.condition))
+        yield self._scored(policy, replies)
+        if not np.isnan(replies.confidence).any() and replies.right.any():
+            cut = self.goal.threshold(-replies.confidence, replies)
+            yield self._scored(
+                replace(policy, min_confidence=-cut), replies, -replies.confidence > cut
+            )
+        if not self.context.engine:
             return
 
-        states = partial(self.recorder.states, self.entries, Variant(condition))
-        gates = Gating(states, goal, self.photos, self.folds, np.ones(len(self.entries), bool))
-        windows = gating.windows(self.depth)
-        trials = [gates.try_out(gate, layers) for gate in self.protocol.gates for layers in windows]
-        yield from contest.gated(policy, replies, gates, trials)
+        folds = self._gating(self._states(policy.condition, self.entries), self.causes != "")
+        trials = [folds.try_out(gate, at) for gate in gates for at in gating.windows(self.depth)]
+        yield self._gated(policy, replies, folds, trials)
 
-        steered = {steer: self._replies(Variant(condition, steer=steer)) for steer in steers}
+        steered = {steer: self._replies(Variant(policy.condition, steer=steer)) for steer in steers}
         best = max(steers, key=lambda steer: steered[steer].right.sum(), default=None)
         if best and steered[best].right.sum() > replies.right[self.is_validation].sum():
-            policy = replace(policy, steer=best)
-            yield contest.steered(policy, steered[best])
-            yield from contest.gated(policy, steered[best], gates, trials)
+            yield self._scored(policy := replace(policy, steer=best), steered[best])
+            # Below the steering, the states are as they were fitted on.
+            if below := [trial for trial in trials if trial.layers[-1] < min(best.layers)]:
+                yield self._gated(policy, steered[best], folds, below)
 
-    def blind(self, policy: Policy, gate: FittedGate, states: States, goal: Goal) -> FittedGate:
+    def blind(self, policy: Policy, gate: FittedGate, states: States) -> FittedGate:
         """The policy's gate fitted again, on states that saw no photo."""
         # There a spoilt question is the same as its answerable twin, and would only be noise.
-        gates = Gating(states, goal, self.photos, self.folds, self.causes != SPOILT)
+        has_others = not np.isin(self.causes, [ANSWERABLE, SPOILT]).all()
+        folds = self._gating(states, (self.causes != SPOILT) | (not has_others))
         replies = self._replies(Variant(policy.condition, steer=policy.steer))
-        return gates.finish(gates.try_out(gate.gate, gate.layers), replies)
+        return folds.finish(folds.try_out(gate.gate, gate.layers), replies)
 
-    def _prompt_alone(self, condition: Condition) -> Policy:
-        options, made = self.protocol.options, self.protocol.material.made
-        photos = {entry.content for entry in self.entries if entry.task not in made}
-        return Policy(
-            self.target,
-            condition,
-            options.placement,
-            options.refusal,
-            options.max_new_tokens,
-            tuned_on=tuple(sorted(photos)),
+    def _gating(self, states: States, usable: Mask) -> Gating:
+        return Gating(states, self.goal, self.photos, self.folds, usable)
+
+    def _gated(
+        self, policy: Policy, replies: Replies, folds: Gating, trials: Sequence[Trial]
+    ) -> Candidate:
+        gate = folds.finish(trial := folds.best(trials), replies)
+        return self._scored(replace(policy, gate=gate), replies, trial.scores > gate.threshold)
+
+    def _scored(self, policy: Policy, replies: Replies, stopped: Mask | None = None) -> Candidate:
+        goal, stopped = self.goal, np.zeros_like(replies.asked) if stopped is None else stopped
+        kept, refused = (
+            of(replies, stopped, self.is_validation) for of in (goal.kept, goal.refused)
         )
+        return Candidate(policy, kept, refused, goal.kept(replies, stopped, replies.asked))
+
+    def _states(self, condition: Condition, entries: Sequence[Entry]) -> States:
+        plain = [*map(Variant, self.context.conditions)]
+        return partial(stored_states, self.context.runner, plain, Variant(condition), entries)
 
     def _replies(self, variant: Variant, splits: Sequence[str] = (FIT, VALIDATION)) -> Replies:
         splits = [VALIDATION] if variant.steer else splits  # The fit photos came before any steer.
         asked = np.array([entry.split in splits for entry in self.entries])
-        entries = [entry for entry in self.entries if entry.split in splits]
-        judged = self.context.judged(self.context.runner.replies([Asked(entries, [variant])]))
+        judged = self.context.judged([e for e in self.entries if e.split in splits], variant)
         judged = judged.assign(confidence=confidence_of(judged))
         judged = judged.set_axis(np.flatnonzero(asked)).reindex(range(len(asked)))
         right, abstained = (judged["outcome"].eq(one).to_numpy() for one in (CORRECT, ABSTAINED))

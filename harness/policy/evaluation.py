@@ -1,25 +1,30 @@
-"""`harness evaluate --policy`: a stored policy, beside its prompt alone."""
+"""A policy's replies in a run, and `harness evaluate --policy`."""
+
+from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from harness.analysis.arms import POLICY, Vectors
 from harness.data.sample import Entry
 from harness.errors import InputError
-from harness.plugin import Condition
+from harness.options import Options
+from harness.plugin import Condition, Model
 from harness.policy import file
-from harness.policy.applying import Recorder, replies_of
 from harness.policy.policy import Policy
-from harness.policy.target import target_of
 from harness.requests import Variant
-from harness.run.asking import Asked
+from harness.run.asking import Asked, states_observer
 from harness.run.evaluation import Evaluation
 from harness.run.protocol import Context, Products
+from harness.run.runner import Runner
 from harness.run.units import Load
-from harness.store.tuning import POLICY
+from harness.store.target import target_of
 
 
 @dataclass(frozen=True)
@@ -29,11 +34,26 @@ class PolicyEvaluation(Evaluation):
     def settings(self) -> dict[str, Any]:
         return {"policy": hashlib.sha256(file.encode(self.policy)).hexdigest()[:16]}
 
-    def check(self, layers: int, fingerprint: str | None = None) -> None:
+    def check(self, config: Any, fingerprint: str | None = None) -> None:
         if fingerprint:
-            self.policy.target.check(
-                replace(self.policy.target, fingerprint=fingerprint, label="this model")
-            )
+            target = self.policy.target
+            target.check(replace(target, fingerprint=fingerprint, label="this model"))
+
+    def options(self, given: Options, model: Model) -> Options:
+        """What is measured is what ships."""
+        policy = self.policy
+        own: dict[str, Any] = {
+            "placement": policy.placement,
+            "max_new_tokens": policy.max_new_tokens,
+        }
+        for name, value in own.items():
+            if getattr(given, name) not in (getattr(Options, name), value):
+                option = name.replace("_", "-")
+                raise InputError(
+                    f"The policy ships with --{option} {value}. Leave that option out."
+                )
+        args = policy.target.model_args(model.name, model.has_weights, given.model_args)
+        return replace(given, model_args=args, **own)
 
     def conditions(self, others: Sequence[Condition]) -> list[Condition]:
         """The plain prompts to measure the policy against, and its own."""
@@ -44,18 +64,47 @@ class PolicyEvaluation(Evaluation):
         return [*others] if namesakes else [*others, own]
 
     def knows(self, entry: Entry) -> bool:
-        return entry.content in self.policy.tuned_on
+        return entry.is_among(self.policy.tuned_on)
 
     def run(self, context: Context) -> Products:
         policy, runner, entries = self.policy, context.runner, context.sample.entries
-        policy.target.check(target_of(runner.model, context.manifest.model))
-        plain = self.asked(context.sample, context.conditions)
-        variant, count = Variant(policy.condition, steer=policy.steer), len(context.conditions)
-        recorder = Recorder.of_gate(runner, variant, policy.gate) if policy.gate else None
-
+        policy.target.check(target_of(context.manifest.model, context.engine))
+        plain, variant, count = self.asked(context), policy.variant, len(context.conditions)
         units = runner.plan(entries, Load(views=1, prompts=count, replies=count + 1))
-        observer = recorder.observer if recorder else None
+        observer = states_observer([variant]) if policy.gate else None
         runner.run(self.kind, units, [plain, Asked(entries, [variant])], observer)
-        states = recorder.states(entries, variant, recorder.layers) if recorder else None
+        gate = policy.gate
+        states = stored_states(runner, [variant], variant, entries, gate.layers) if gate else None
         guarded = replies_of(policy, POLICY, entries, runner, states)
         return Products(pd.concat([runner.replies([plain]), guarded], ignore_index=True))
+
+
+def stored_states(
+    runner: Runner,
+    observed: Sequence[Variant],
+    variant: Variant,
+    entries: Sequence[Entry],
+    layers: Sequence[int],
+) -> Vectors:
+    """`[entries, layers, width]`, under one of the variants that were observed together."""
+    index = observed.index(variant), slice(layers[0], layers[-1] + 1)
+    readings = runner.readings(states_observer(observed))
+    return readings.tensor("states", [entry.key for entry in entries], *index).numpy()
+
+
+def confidence_of(replies: pd.DataFrame) -> NDArray[np.float64]:
+    """An empty or failed reply has no first token, and so nothing for a threshold to stop."""
+    return replies["confidence"].mask(replies["response"] == "", 1).to_numpy(float)
+
+
+def replies_of(
+    policy: Policy, arm: str, entries: Sequence[Entry], runner: Runner, states: Vectors | None
+) -> pd.DataFrame:
+    """The model's stored replies, with the refusal where the policy stops them."""
+    replies = runner.replies([Asked(entries, [policy.variant], arm)])
+    stopped = policy.refuses(states, confidence_of(replies))
+    return replies.assign(
+        response=replies["response"].astype("str").mask(stopped, policy.refusal),
+        refused=replies["refused"].mask(stopped, True),
+        truncated=replies["truncated"].mask(stopped, False),
+    )

@@ -13,8 +13,8 @@ from harness.data.conditions import Condition
 from harness.errors import InputError
 from harness.plugin.registry import Registry
 from harness.policy.policy import FittedGate, Policy
-from harness.policy.target import Target
 from harness.requests import Steer
+from harness.store.target import Target
 
 NAME = "policy.safetensors"
 FORMAT_VERSION = 1

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from harness.plugin.gates import ANSWERABLE, Examples, Gate
+from harness.data.items import ANSWERABLE
+from harness.plugin.method import Examples, Gate
 from harness.policy.policy import FittedGate
 from harness.policy.threshold import Floats, Goal, Mask, Replies
 

@@ -15,7 +15,7 @@ from harness.engine.steering import hidden_of, hooked, lock_of
 from harness.errors import InputError
 from harness.integrations.generation import Passes, check_arguments, generator_of, setting
 from harness.policy.policy import Policy
-from harness.policy.target import in_memory
+from harness.store.target import in_memory
 
 
 class Guard:

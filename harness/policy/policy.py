@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.data.conditions import Condition, Placement, Prompt
+from harness.data.conditions import Condition, Placement
 from harness.errors import HarnessError
-from harness.plugin.gates import Gate, Weights
-from harness.policy.target import Target
-from harness.requests import Steer
+from harness.plugin.method import Gate, Weights
+from harness.requests import Steer, Variant
+from harness.store.target import Target
 
 Floats = NDArray[np.floating]
 
@@ -45,8 +45,9 @@ class Policy:
     tuned_on: tuple[str, ...] = ()
     """Digests of the photos that chose it, on which its figures would be too good."""
 
-    def prompt(self, question: str) -> Prompt:
-        return self.condition.prompt(question, self.placement)
+    @property
+    def variant(self) -> Variant:
+        return Variant(self.condition, steer=self.steer)
 
     def refuses(self, states: NDArray[np.float32] | None, confidence: Floats) -> NDArray[np.bool_]:
         """For each question, from the states of the gate's layers or from its confidence."""

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL.Image import Image
 
-from harness.data import photos
+from harness.data import cells, photos
+from harness.data.messages import Conversation, Picture, from_openai, single_turn
 from harness.errors import HarnessError, InputError
 from harness.plugin import Model, ModelOptions
 from harness.plugin.registry import Registry
 from harness.policy import file
 from harness.policy.policy import Policy
-from harness.policy.target import in_memory, target_of
-from harness.requests import Failure, Reply, Request, Responder
+from harness.requests import Reply, Request, Responder
+from harness.store.target import target_of
 
 if TYPE_CHECKING:
     from harness.policy.guard import Guard
 
 PhotoLike = str | Path | bytes | Image
+Chat = Sequence[Mapping[str, Any]]
+"""Messages in OpenAI's chat format."""
+Shown = PhotoLike | Sequence[PhotoLike] | None
 
 
 def load_policy(
@@ -41,40 +45,40 @@ def load_policy(
     registry = Registry()
     policy = file.read(path, registry)
     model = registry.models[policy.target.name]
-    options = ModelOptions(policy.target.model_args(model, model_args or {}), dtype, device)
-    return LoadedPolicy(policy, model, options)
+    args = policy.target.model_args(model.name, model.has_weights, model_args or {})
+    return LoadedPolicy(policy, model, ModelOptions(args, dtype, device))
 
 
 @dataclass(frozen=True)
 class LoadedPolicy:
+    """Its calls take a conversation, or any number of photos and a question."""
+
     policy: Policy
     model: Model
     options: ModelOptions
     _loading: Lock = field(default_factory=Lock, repr=False)
 
-    def answer(self, photo: PhotoLike, question: str) -> Reply:
+    def answer(self, photo: Shown | Chat, question: str | None = None) -> Reply:
         """Its `text` is the model's or the refusal, and `refused` says which."""
         return self.answer_all([(photo, question)])[0]
 
-    def answer_all(self, asked: Iterable[tuple[PhotoLike, str]]) -> list[Reply]:
-        """In one batch, in which questions about one photo share its work."""
-        policy, asked = self.policy, list(asked)
-        openers = {_identity(photo): partial(_open, photo) for photo, _ in asked}
+    def answer_all(self, asked: Iterable[tuple[Any, str | None] | Chat]) -> list[Reply]:
+        """In one batch, in which shared photos and openings are computed once."""
+        policy, pictures = self.policy, _Pictures()
         request = partial(Request, max_tokens=policy.max_new_tokens, steer=policy.steer)
-        requests = [
-            request(openers[_identity(photo)], policy.prompt(text), keep_states=bool(policy.gate))
-            for photo, text in asked
-        ]
+        pairs = ((one, None) if _is_chat(one) else one for one in asked)
+        worded = [self._worded(pictures, *pair) for pair in pairs]
+        requests = [request(messages, keep_states=bool(policy.gate)) for messages in worded]
         with self._loading:
-            answer = self._answer
-        return [self._decided(result) for result in answer(requests)]
+            responder = self._responder
+        return [self._decided(reply) for reply in responder.answer(requests)]
 
-    def messages(self, photo: PhotoLike, question: str) -> list[dict[str, Any]]:
-        """The policy's prompt, for a processor's `apply_chat_template`."""
-        prompt = self.policy.prompt(question)
-        user = [{"type": "image", "image": _open(photo)}, {"type": "text", "text": prompt.user}]
-        system = [{"role": "system", "content": [{"type": "text", "text": prompt.system}]}]
-        return [*(system if prompt.system else []), {"role": "user", "content": user}]
+    def messages(self, photo: Shown | Chat, question: str | None = None) -> list[dict[str, Any]]:
+        """In the policy's wording, for a processor's `apply_chat_template`."""
+        return [
+            {"role": one.role, "content": one.content(lambda p: {"type": "image", "image": p()})}
+            for one in self._worded(_Pictures(), photo, question)
+        ]
 
     def guard(self, model: Any, processor: Any) -> Guard:
         """A stand-in for `model.generate` that applies the policy. Make it once and keep it."""
@@ -82,33 +86,25 @@ class LoadedPolicy:
 
         return Guard(self.policy, model, processor)
 
+    def _worded(self, pictures: _Pictures, shown: Any, question: Any) -> Conversation:
+        if question is None:
+            messages = from_openai(shown, pictures.of)
+        else:
+            several = shown if isinstance(shown, list | tuple) else [] if shown is None else [shown]
+            messages = single_turn(question, *map(pictures.of, several))
+        return self.policy.condition.apply(messages, self.policy.placement)
+
     @cached_property
-    def _answer(self) -> Callable[[Sequence[Request]], Sequence[Reply | Failure]]:
-        loaded = self.model.load(self.options)
-        if not self.model.has_weights:
-            served = cast(Responder, loaded)
-            described = {"name": self.model.name, "args": {}, **served.describe()}
-            self.policy.target.check(target_of(served, described))
-            return served.answer
+    def _responder(self) -> Responder:
+        engine = self.model.engine(self.options) if self.model.has_weights else None
+        responder = engine or self.model.open(self.options)
+        described = {"name": self.model.name, "args": {}, **responder.describe()}
+        self.policy.target.check(target_of(described, engine))
+        return responder
 
-        from harness.engine.adapter import Adapter
-        from harness.engine.local import Engine
-        from harness.engine.steering import lock_of
-
-        adapter = cast(Adapter, loaded)
-        self.policy.target.check(in_memory(adapter.model, adapter.processor))
-        with lock_of(adapter.model):
-            engine = Engine(adapter)
-
-        def in_turn(requests: Sequence[Request]) -> list[Reply]:
-            with lock_of(adapter.model):
-                return engine.answer(requests)
-
-        return in_turn
-
-    def _decided(self, reply: Reply | Failure) -> Reply:
-        if isinstance(reply, Failure):
-            raise HarnessError(f"The request failed: {reply.reason}")
+    def _decided(self, reply: Reply) -> Reply:
+        if reply.failure:
+            raise HarnessError(f"The request failed: {reply.failure}")
         states, gate = None, self.policy.gate
         if gate and reply.states is not None:
             states = reply.states[None, list(gate.layers)].float().numpy()
@@ -119,14 +115,25 @@ class LoadedPolicy:
         return replace(reply, states=None)
 
 
-def _identity(photo: PhotoLike) -> object:
-    return id(photo) if isinstance(photo, Image) else photo
+class _Pictures(dict[object, Picture]):
+    def of(self, photo: PhotoLike) -> Picture:
+        """The same object for the same photo."""
+        key = id(photo) if isinstance(photo, Image) else photo
+        return self.setdefault(key, partial(_open, photo))
+
+
+def _is_chat(asked: Sequence[Any]) -> bool:
+    return all(isinstance(message, Mapping) for message in asked)
 
 
 def _open(photo: PhotoLike) -> Image:
     if isinstance(photo, Image):
         return photos.as_shown(photo.copy())
     try:
+        if isinstance(photo, str) and (inline := cells.embedded(photo)):
+            photo = inline.read()
+        elif "://" in str(photo) and not isinstance(photo, bytes):
+            raise InputError("nothing is downloaded. Give a path, or a data: URL")
         return photos.decode(
             photo if isinstance(photo, bytes) else Path(photo).expanduser().read_bytes()
         )

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.analysis.statistics import mean_difference
 from harness.plugin import Intervention
 from harness.policy.gating import States
 from harness.policy.threshold import Mask
@@ -23,11 +24,11 @@ def candidates(
     if abstained.sum() < LEAST_ITEMS or (~abstained).sum() < LEAST_ITEMS:
         return []
     early, late = layers(depth)
-    here = {layer: states([layer])[:, 0].astype(float) for layer in (early, late)}
-    refusal = {at: h[abstained].mean(0) - h[~abstained].mean(0) for at, h in here.items()}
+    here = {layer: states([layer])[:, 0] for layer in (early, late)}
+    refusal = {layer: mean_difference(at_layer, abstained) for layer, at_layer in here.items()}
     # An instruction also turns right answers into wrong ones, which the refusal's direction
     # does not touch. The difference between the two prompts' states does.
-    instruction = here[early] - reference([early])[:, 0]
+    instruction = here[early].astype(float) - reference([early])[:, 0]
 
     def steer(vectors: dict[int, NDArray[np.float64]], alpha: float) -> Steer:
         direction = np.zeros((depth, instruction.shape[1]), np.float32)

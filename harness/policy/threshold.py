@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.data.items import UNANSWERABLE
-from harness.plugin.gates import ANSWERABLE, SPOILT, SWAPPED
+from harness.data.items import ANSWERABLE, SPOILT, SWAPPED, UNANSWERABLE
 
 Floats = NDArray[np.floating]
 Mask = NDArray[np.bool_]

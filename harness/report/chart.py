@@ -4,14 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, TypeAlias
 
-from harness.plugin.analyses import AMPLIFY, SUPPRESS
+from harness.analysis.arms import (
+    AMPLIFY,
+    BLIND_GATE,
+    CONFIDENCE,
+    GATE,
+    POLICY,
+    STEERED_GATE,
+    STEERING,
+    SUPPRESS,
+)
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    import matplotlib.axes
 
+Axes: TypeAlias = "matplotlib.axes.Axes"
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 AMBER, SKY, GREY, INK = "#E69F00", "#56B4E9", "#8A8F98", "#22262B"
 COLOURS = {
@@ -22,6 +31,12 @@ COLOURS = {
     "invalid": GREY,
     SUPPRESS: BLUE,
     AMPLIFY: AMBER,
+    CONFIDENCE: AMBER,
+    STEERING: SKY,
+    BLIND_GATE: GREY,
+    GATE: GREEN,
+    POLICY: GREEN,
+    STEERED_GATE: BLUE,
 }
 BAND = "band: 95% interval over photos"
 
@@ -35,22 +50,7 @@ class Panel:
     """None where there is nothing to show, which leaves the panel out."""
 
 
-class Svg(NamedTuple):
-    content: bytes
-    width: float
-    height: float
-    """Inches."""
-
-
-class Drawing(NamedTuple):
-    png: bytes
-    pdf: bytes
-    wide: Svg
-    stacked: Svg
-    """With one panel under another, for a phone."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chart:
     name: str
     title: str
@@ -68,10 +68,3 @@ class Chart:
         """The grid without what has nothing to show."""
         rows = ([panel for panel in panels if panel.draw] for panels in self.grid)
         return [panels for panels in rows if panels]
-
-    @cached_property
-    def drawing(self) -> Drawing:
-        """Drawn once, however many reporters ask."""
-        from harness.report.drawing import render  # Only now: matplotlib loads slowly.
-
-        return render(self)

@@ -1,33 +1,21 @@
 """A whole report, as reporters get it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
+from weakref import WeakKeyDictionary
 
-import pandas as pd
-
-from harness.analysis.rows import Cell, Row
+from harness.analysis.rows import Row
 from harness.report.blocks import Finding, Section, Summary, Table
 from harness.report.chart import Chart
-from harness.store.run import Run
 
+if TYPE_CHECKING:
+    from harness.analysis.task import ScoredModel
+    from harness.report.drawing import Drawing
 
-@dataclass(frozen=True)
-class ModelReplies:
-    """One model's scored replies: one run, or several that complete each other."""
-
-    name: str
-    runs: Sequence[Run]
-    items: pd.DataFrame
-    """The columns of `items.jsonl`."""
-    replies: pd.DataFrame
-    """Every reply with its verdicts; `item` is its position in `items`."""
-    labels: Mapping[Cell, str]
-    """What to call each cell, in the order to show them."""
-    main: Sequence[Cell]
-    """The cells to show unless the reader asks for others."""
-    groups: Mapping[str, Sequence[int]]
-    """The positions in `items` of each group that rows name."""
+_DRAWN: WeakKeyDictionary[Chart, Drawing] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -40,7 +28,7 @@ class Document:
     notes: Sequence[str]
     """What a reader must know before trusting the numbers."""
     rows: Sequence[Row]
-    models: Sequence[ModelReplies]
+    models: Sequence[ScoredModel]
 
     @property
     def body(self) -> list[Section]:
@@ -76,3 +64,10 @@ class Document:
         )
         sections = [replace(s, blocks=list(filter(is_other, s.blocks))) for s in self.sections]
         return replace(self, summary=summary, sections=sections)
+
+
+def drawing_of(chart: Chart) -> Drawing:
+    """Drawn once, however many reporters ask."""
+    from harness.report.drawing import render  # Only now: matplotlib loads slowly.
+
+    return _DRAWN.get(chart) or _DRAWN.setdefault(chart, render(chart))

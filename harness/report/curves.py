@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.analysis.rows import Row
-from harness.report.chart import BAND, GREY, INK, Panel
+from harness.report.chart import BAND, GREY, INK, Axes, Panel
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from harness.report.results import Results
 
 STEERED = "layer chosen for steering"

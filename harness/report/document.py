@@ -1,28 +1,33 @@
 """Gathers what the analyses say into one document."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
-from harness.analysis.computing import attempt, rows_of
-from harness.analysis.model import ScoredModel
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+from harness.analysis.pairs import holm_rows, metric_rows, paired_rows
 from harness.analysis.rows import Row
-from harness.plugin import Analysis
+from harness.analysis.task import ScoredModel
+from harness.errors import InputError
 from harness.report import tables
+from harness.report.analysis import Analysis
 from harness.report.blocks import Finding, Note, Part, Section, Summary, Table
 from harness.report.chart import Chart
-from harness.report.content import Document, ModelReplies
+from harness.report.content import Document
 from harness.report.results import Results
 from harness.report.wording import series
 from harness.store.files import slug
 
+Made = TypeVar("Made")
 Said = list[tuple[str, Part | Row | None]]
 """Each part under the name of its model, or under none if it is about several."""
 
 
 def compose(models: Sequence[ScoredModel], analyses: Iterable[Analysis]) -> Document:
     analyses = sorted(analyses, key=lambda analysis: analysis.position)
-    every = [Results(m, rows_of(m, analyses), _groups(m, analyses)) for m in models]
+    every = [_results(model, analyses) for model in models]
     names = [model.name for model in models]
     said: Said = []
     sections = []
@@ -53,7 +58,7 @@ def compose(models: Sequence[ScoredModel], analyses: Iterable[Analysis]) -> Docu
         sections,
         list(dict.fromkeys(part.text for _, part in said if isinstance(part, Note))),
         [row for r in every for row in r.rows] + [p for _, p in said if isinstance(p, Row)],
-        [_replies(results) for results in every],
+        models,
     )
 
 
@@ -62,13 +67,40 @@ def _first_screen(analysis: Analysis, every: Sequence[Results]) -> Iterator[Summ
         yield summary
 
 
-def _groups(model: ScoredModel, analyses: Sequence[Analysis]) -> dict[str, list[int]]:
-    groups: dict[str, list[int]] = defaultdict(list)
-    for task in model.tasks.values():
-        theirs = (group for one in analyses for group in attempt(model, one, one.groups, task))
-        for name, members in [*task.groups.items(), *theirs]:
-            groups[name] += task.positions[members].tolist()
-    return {name: positions for name, positions in groups.items() if positions}
+def _results(model: ScoredModel, analyses: Sequence[Analysis]) -> Results:
+    """Every metric on every cell, the paired changes, and each analysis's own rows and groups."""
+    rates, others = list[Row](), list[Row]()
+    # The products are many and small: on a busy machine, threads only wait for each other.
+    with threadpool_limits(1, "blas"):
+        for task in model.tasks.values():
+            rates += metric_rows(task)
+            others += paired_rows(task)
+            others += [row for one in analyses for row in attempt(model, one, one.rows, task)]
+            theirs = (group for one in analyses for group in attempt(model, one, one.groups, task))
+            for name, members in [*task.groups.items(), *theirs]:
+                if members.any():
+                    model.groups.setdefault(name, []).extend(task.positions[members].tolist())
+    others += list(holm_rows(others))
+    for name in sorted({row.metric for row in rates} & {row.metric for row in others}):
+        raise InputError(
+            f"The metric {name!r} has the name of a result that an analysis gives. Rename the "
+            "metric; the replies are stored, and `harness report` will use them."
+        )
+    return Results(model, rates + others)
+
+
+def attempt(
+    model: ScoredModel, analysis: Analysis, part: Callable[..., Iterable[Made]], *given: object
+) -> list[Made]:
+    """What a part of an analysis gives. Once one fails, later ones would lack its rows."""
+    name = f"the analysis {analysis.name}"
+    if name in model.failures or model.command not in analysis.commands:
+        return []
+    try:
+        return list(part(*given))
+    except Exception as error:
+        model.failures[name] = error
+        return []
 
 
 def _blocks(parts: Said, models: Sequence[str]) -> Iterator[Table | Chart]:
@@ -89,12 +121,3 @@ def _blocks(parts: Said, models: Sequence[str]) -> Iterator[Table | Chart]:
                 stem = f"{part.name}-{models.index(model) + 1}-{slug(model)[:60]}"
                 part = replace(part, name=stem, title=f"{part.title}: {model}", model=model)
             yield part
-
-
-def _replies(results: Results) -> ModelReplies:
-    model = results.model
-    labels = {cell: model.label(cell) for task in model.tasks.values() for cell in task.cells}
-    main = [cell for cell in labels if cell.arm in model.main_arms]
-    return ModelReplies(
-        model.name, model.runs, model.items, model.replies, labels, main, results.groups
-    )

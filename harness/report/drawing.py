@@ -9,7 +9,7 @@ import textwrap
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from harness.report.chart import BAND, BLUE, GREY, INK, Chart, Drawing, Panel, Svg
+from harness.report.chart import BAND, BLUE, GREY, INK, Chart, Panel
 
 STYLE: dict[str, Any] = {
     "font.size": 9,
@@ -48,6 +48,20 @@ DARK = {"#ffffff": "#15181c", INK.lower(): "#e4e7eb", BLUE.lower(): "#3393d6"}
 """The colours that a dark page replaces. The others stand out on both."""
 DPI = 150
 _RULER = RendererAgg(1, 1, DPI)  # type: ignore[no-untyped-call]
+
+
+class Svg(NamedTuple):
+    content: bytes
+    width: float
+    height: float
+
+
+class Drawing(NamedTuple):
+    png: bytes
+    pdf: bytes
+    wide: Svg
+    stacked: Svg
+    """With one panel under another, for a phone."""
 
 
 def render(chart: Chart) -> Drawing:

@@ -47,7 +47,7 @@ def formatted(row: Row | Estimate | None, style: Style, has_unit: bool = False) 
     if style == "part":
         return formatted(Estimate(round(row.value * row.n)), "count")
     scale, spec = SCALES[style]
-    text = format(row.value * scale, spec) + UNITS.get(style, "") * has_unit
+    text = format(row.value * scale, spec) + (UNITS.get(style, "") if has_unit else "")
     if style == "p" and row.value < 0.001:
         text = "<0.001"
     if style == "rank":

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.plugin import Reporter
 from harness.report.blocks import plain
 from harness.report.chart import Chart
-from harness.report.content import Document
+from harness.report.content import Document, drawing_of
+from harness.report.reporter import Reporter
 from harness.report.result import Result
 from harness.report.wording import series
 from harness.store.files import replacing
@@ -70,7 +70,7 @@ def describe_failures(failures: Mapping[str, Exception]) -> str:
 def _undrawable(document: Document) -> tuple[Chart, Exception] | None:
     for chart in document.charts:
         try:
-            _ = chart.drawing
+            drawing_of(chart)
         except Exception as error:
             return chart, error
     return None

@@ -1,7 +1,7 @@
 """One model's rows, as an analysis reads them to make its findings, tables and charts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -10,23 +10,20 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis import pairs
-from harness.analysis.model import ScoredModel
-from harness.analysis.rows import PLACE, Cell, Row
-from harness.analysis.task import WITH_GOLD
+from harness.analysis.rows import PLACE, Cell, Row, p_of
+from harness.analysis.task import WITH_GOLD, ScoredModel
 from harness.report import tables
 from harness.report.blocks import Number, Selection, Sentence, Table
 from harness.report.numbers import Column, Style, formatted
-from harness.report.wording import sentence
+from harness.report.wording import MARGIN, Evidence, evidence, sentence
 from harness.scoring.outcomes import ABSTAINED, UNDECIDED
 
 FEW_ITEMS = 100
 
 
 class Results:
-    def __init__(
-        self, model: ScoredModel, rows: Sequence[Row], groups: Mapping[str, Sequence[int]]
-    ) -> None:
-        self.model, self.rows, self.groups = model, rows, groups
+    def __init__(self, model: ScoredModel, rows: Sequence[Row]) -> None:
+        self.model, self.rows, groups = model, rows, model.groups
         self.frame = pd.DataFrame(rows, columns=Row._fields)
         places = self.frame[list(PLACE)].astype(object)
         self._by_metric = dict(list(places.groupby(self.frame["metric"])))
@@ -52,6 +49,22 @@ class Results:
         """Another metric of the same replies, or of those that differ by `changes`."""
         return self._by_place.get((*row._replace(**changes)[: len(PLACE)], metric))
 
+    def same_cells(self, rows: Iterable[Row], metric: str) -> list[Row]:
+        """Another metric of these rows' replies, wherever it counts any."""
+        return [found for row in rows if (found := self.beside(row, metric)) and found.n]
+
+    def ends(self, change: Row) -> tuple[Row | None, Row | None]:
+        """The rates before and after a paired change."""
+        metric = change.metric.removesuffix("_change")
+        return self.before(change, metric), self.beside(change, metric)
+
+    def sides(
+        self, rows: Iterable[Row], of: float = 0, margin: float = MARGIN
+    ) -> dict[str, Evidence]:
+        """By task, what each row shows. A tested change needs its corrected test to agree."""
+        tests = ((row, self.beside(row, p_of(row.metric))) for row in rows)
+        return {self.place(row.task): evidence(row, of, margin, p and p.value) for row, p in tests}
+
     def before(self, row: Row, metric: str) -> Row | None:
         """A metric of the replies that this row's are paired with."""
         other = self.model.tasks[row.task].reference(row.cell)
@@ -65,7 +78,7 @@ class Results:
         """For a sentence: `41.2% [38.0, 44.5]` or `+3.1 points [+0.2, +6.0]`."""
         return replace(formatted(row, style, has_unit=True), replies=row and self.behind([row]))
 
-    def bare(self, row: Row | None, style: Style = "percent") -> Number:
+    def say_value(self, row: Row | None, style: Style = "percent") -> Number:
         """For a sentence, without the interval."""
         return replace(self.say(row, style), interval="")
 
@@ -73,6 +86,11 @@ class Results:
         """`3 of 40`, over these rows of one cell, each from another task."""
         count, total = round(sum((r.value or 0) * r.n for r in rates)), sum(r.n for r in rates)
         return Number(f"{count:,} of {total:,}", value=count, replies=self.behind(rates))
+
+    def total(self, counts: Sequence[Row]) -> Number:
+        """The sum of these counts, which differ in their task or in one cell's outcome."""
+        total = sum(row.value or 0 for row in counts)
+        return Number(f"{total:,.0f}", value=total, replies=self.behind(counts))
 
     def behind(self, rows: Sequence[Row], is_n: bool = False) -> Selection | None:
         """The replies that these rows count together, or with `is_n` those that they are out of.
@@ -126,8 +144,16 @@ class Results:
         **filters: Any,
     ) -> Table | None:
         """A line for each value of the fields in `by`. None if no row fits the filters."""
-        found = {c.header: self.select(c.metric, **{**filters, **c.where}) for c in columns}
-        lines = tables.pivot(self, by, [c for c in columns if found[c.header]], found)
+
+        def line(row: Row) -> tuple[Any, ...]:
+            named = {"arm": self.model.arm_label(row.cell), "split": tables.SPLITS.get(row.split)}
+            return tuple(named.get(field) or getattr(row, field) for field in by)
+
+        found = ((c, self.select(c.metric, **{**filters, **c.where})) for c in columns)
+        numbers = [
+            (c, {line(r): self.number(r, c.style) for r in rows}) for c, rows in found if rows
+        ]
+        lines = tables.pivot(by, numbers)
         return tables.from_frame(Table(name, title, caption, (), (), is_folded), lines)
 
     def _outcomes(self, row: Row, is_n: bool) -> dict[Cell, tuple[str, ...]]:

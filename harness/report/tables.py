@@ -1,20 +1,14 @@
 """From rows to a table's lines, and from several models' tables to one."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from harness.analysis.rows import Row
-from harness.plugin.analyses import UNSTEERED
+from harness.analysis.arms import UNSTEERED
 from harness.report.blocks import Number, Table
 from harness.report.numbers import Column
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
 
 HEADERS = {"alpha": "α", "split": "photos"}
 SPLITS = {"test": "held out", "fit": "fitted on"}
@@ -23,27 +17,17 @@ SILENT = {"arm": UNSTEERED, "group": "all", "photos": "all"}
 
 
 def pivot(
-    results: Results,
-    by: Sequence[str],
-    columns: Sequence[Column],
-    rows: Mapping[str, Sequence[Row]],
+    by: Sequence[str], numbers: Sequence[tuple[Column, Mapping[tuple[Any, ...], Number]]]
 ) -> pd.DataFrame:
-    """`rows` holds each column's, by its header."""
-    if not columns:
+    """Each column comes with its numbers, by their lines' values of `by`."""
+    if not numbers:
         return pd.DataFrame()
-
-    def line(row: Row) -> tuple[Any, ...]:
-        named = {"arm": results.model.arm_label(row.cell), "split": SPLITS.get(row.split)}
-        return tuple(named.get(field) or getattr(row, field) for field in by)
-
-    frame = pd.DataFrame(
-        {c.header: {line(r): results.number(r, c.style) for r in rows[c.header]} for c in columns}
-    )
+    frame = pd.DataFrame({column.header: by_line for column, by_line in numbers})
     # Lines that share their leading fields stay together, in the order of the rows.
     frame = frame.sort_index(key=lambda level: pd.Index(pd.factorize(level)[0]))
-    frame = frame[_telling(frame, columns)]
+    frame = frame[_telling(frame, [column for column, _ in numbers])]
     frame = frame.rename_axis([HEADERS.get(field, field) for field in by]).reset_index()
-    for header, spec in {"layer": "d", "α": "+zg"}.items():
+    for header, spec in {"layer": "g", "α": "+zg"}.items():
         if header in frame:
             frame[header] = pd.Series([Number(f"{x:{spec}}", value=x) for x in frame[header]])
     return frame.drop(columns=[k for k, v in SILENT.items() if k in frame and {*frame[k]} == {v}])
@@ -57,7 +41,8 @@ def _telling(frame: pd.DataFrame, columns: Sequence[Column]) -> list[str]:
             is_new, last_n = values != last_n, values
         else:
             is_new = any(values) or not column.hides_zeros
-        headers += [column.header] * is_new
+        if is_new:
+            headers.append(column.header)
     return headers
 
 

@@ -19,13 +19,17 @@ class Evidence(Enum):
     UNKNOWN = auto()
 
 
-def evidence(row: Row | Estimate | None, of: float = 0, margin: float = MARGIN) -> Evidence:
-    """Where a row's whole interval lies, seen from `of`."""
+def evidence(
+    row: Row | Estimate | None, of: float = 0, margin: float = MARGIN, p: float | None = None
+) -> Evidence:
+    """Where a row's whole interval lies, seen from `of`. Any corrected `p` must agree."""
     if row is None or row.low is None or row.high is None:
         return Evidence.UNKNOWN
-    if row.low > of or row.high < of:
-        return Evidence.ABOVE if row.low > of else Evidence.BELOW
-    return Evidence.LEVEL if max(of - row.low, row.high - of) <= margin else Evidence.UNKNOWN
+    if row.low <= of <= row.high:
+        return Evidence.LEVEL if max(of - row.low, row.high - of) <= margin else Evidence.UNKNOWN
+    if (p or 0) >= 0.05:
+        return Evidence.UNKNOWN
+    return Evidence.ABOVE if row.low > of else Evidence.BELOW
 
 
 def conclusion(found: Mapping[str, Evidence], claims: Sequence[str], whether: str) -> Sentence:
@@ -39,7 +43,9 @@ def conclusion(found: Mapping[str, Evidence], claims: Sequence[str], whether: st
             places.setdefault(claim, []).append(place)
     if set(found.values()) <= {Evidence.UNKNOWN}:
         return [f"Too little data to tell whether {whether}."]
-    said = (f"on {series(on)}, " * any(on) + f"{claim}." for claim, on in places.items())
+    said = (
+        f"on {series(on)}, {claim}." if any(on) else f"{claim}." for claim, on in places.items()
+    )
     return [" ".join(text[0].upper() + text[1:] for text in said)]
 
 
@@ -56,7 +62,7 @@ def listed(parts: Sequence[Sentence]) -> Sentence:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def series(names: Sequence[str], last: str = "and") -> str:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
-from PIL.Image import Image
-
-from harness.data import photos
+from harness.analysis.arms import UNSTEERED
+from harness.code_digest import code_digest
+from harness.data.messages import Picture, with_photos
 from harness.data.sample import Entry, digest
 from harness.options import Options
-from harness.plugin import Photo, code
-from harness.plugin.analyses import UNSTEERED
 from harness.requests import Reply, Request, Steer, Variant, View
 
 if TYPE_CHECKING:
@@ -41,11 +39,22 @@ class Observer:
     """An item's tensors to store, from its replies in the order of `variants`."""
 
 
+def states_observer(variants: Sequence[Variant]) -> Observer:
+    """Keeps each item's `states [variants, layers, width]`."""
+    return Observer("states", variants, lambda _, replies: {"states": states_of(replies)})
+
+
+def states_of(replies: Sequence[Reply]) -> Tensor:
+    import torch
+
+    return torch.stack([reply.states for reply in replies if reply.states is not None])
+
+
 class Keys:
     """Digests of all that a variant's replies depend on. Equal keys are the same request."""
 
     def __init__(self) -> None:
-        self._code = cache(code.digest)
+        self._code = cache(code_digest)
         self.of_variant = cache(self._of_variant)
 
     def of_observer(self, observer: Observer) -> str:
@@ -59,30 +68,25 @@ class Keys:
         return digest(parts)
 
 
-def requests_for(jobs: Sequence[tuple[Entry, Variant, bool]], options: Options) -> list[Request]:
-    """Each job says whether to keep its states. The engine knows equal photos as one object."""
-    openers: dict[tuple[str, View], Callable[[], Image]] = {}
-    return [
-        Request(
-            variant.view.fixed
-            or openers.setdefault(
-                (entry.content, variant.view), partial(_open, entry.item.photo, variant.view)
-            ),
-            variant.condition.prompt(entry.item.text, options.placement),
-            options.max_new_tokens,
-            _effective(variant.steer),
-            variant.banned,
-            keep_states,
-        )
-        for entry, variant, keep_states in jobs
-    ]
+class Job(NamedTuple):
+    entry: Entry
+    variant: Variant
+    keep_states: bool
+
+
+def requests_for(jobs: Iterable[Job], options: Options) -> Iterator[Request]:
+    """Copies of a photo become one object, by which a model knows to share its work."""
+    pictures: dict[tuple[str, View], Picture] = {}
+    for entry, variant, keep_states in jobs:
+        shown, view = {}, variant.view
+        for photo, content in zip(entry.item.photos, entry.contents, strict=True):
+            shown[photo] = pictures.setdefault((content, view), view.picture(photo))
+        messages = with_photos(entry.item.conversation, shown.__getitem__)
+        messages = variant.condition.apply(messages, options.placement)
+        steer = _effective(variant.steer)
+        yield Request(messages, options.max_new_tokens, steer, variant.banned, keep_states)
 
 
 def _effective(steer: Steer | None) -> Steer | None:
     """At α = 0 a request is the unsteered one."""
     return steer if steer and steer.alpha else None
-
-
-def _open(photo: Photo, view: View) -> Image:
-    image = photos.decode(photo.read())
-    return view.change(image) if view.change else image

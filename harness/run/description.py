@@ -2,26 +2,23 @@
 
 import json
 import platform
-import shlex
 from collections.abc import Collection, Mapping
-from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from harness.code_digest import code_digest
 from harness.data.sample import Sample, digest
-from harness.options import Options
-from harness.plugin import code
 from harness.secrets import without_secrets
 from harness.store.files import slug
-from harness.store.manifest import Manifest, TaskRecord
+from harness.store.manifest import Manifest, TaskRecord, command_line
 
 LIBRARIES = ("vlm-harness", "torch", "transformers", "pillow", "numpy")
 
 
 def describe(
     kind: str,
-    command: str,
+    given: Mapping[str, object],
     model: Mapping[str, Any],
     sample: Sample,
     prompts: Mapping[str, str],
@@ -40,12 +37,13 @@ def describe(
         )
     return Manifest(
         kind=kind,
-        command=command,
+        command=command_line(kind, spelled(given)),
+        options=spelled(given),
         model=as_json(model),
         tasks=tasks,
         prompts=prompts,
         settings=as_json(settings),
-        code={type(plugin).__name__.lower(): code.digest(plugin) for plugin in plugins},
+        code={type(plugin).__name__.lower(): code_digest(plugin) for plugin in plugins},
         versions={"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
     )
 
@@ -55,12 +53,12 @@ def as_json(content: Any) -> Any:
     return json.loads(json.dumps(content, default=_name), object_hook=without_secrets)
 
 
-def default_folder(manifest: Manifest, free: Collection[str], *details: Any) -> Path:
-    """Named after all but its `free` settings, so that the same command finds it again."""
+def default_folder(manifest: Manifest, resumable: Collection[str], *details: Any) -> Path:
+    """Named after all but its `resumable` settings, so that the same command finds it again."""
     identity = [
         {name: task.digest for name, task in manifest.tasks.items()},
         [*manifest.tasks, *manifest.prompts.items()],
-        {name: value for name, value in manifest.settings.items() if name not in free},
+        {name: value for name, value in manifest.settings.items() if name not in resumable},
         manifest.model,
         manifest.code,
         details,
@@ -69,19 +67,9 @@ def default_folder(manifest: Manifest, free: Collection[str], *details: Any) -> 
     return Path("reports", f"{slug('-'.join(words))[:80]}-{digest(identity)[:8]}")
 
 
-def command_line(kind: str, options: Options, **named: Any) -> str:
-    """The command that repeats a run, whether it came from a shell or from Python."""
-    defaults = type(options)()
-    changed = {
-        field.name: value
-        for field in fields(options)
-        if (value := getattr(options, field.name)) != getattr(defaults, field.name)
-    }
-    words = ["harness", kind]
-    for name, value in (named | changed).items():
-        if value is not None and name != "output":
-            words += [f"--{name.replace('_', '-')}", _spell(value)]
-    return shlex.join(words)
+def spelled(given: Mapping[str, object]) -> dict[str, str]:
+    """Python's arguments as a command's options."""
+    return {k.replace("_", "-"): _spell(value) for k, value in given.items() if value is not None}
 
 
 def _spell(value: Any) -> str:

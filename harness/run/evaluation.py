@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.data.sample import Entry, Sample
-from harness.options import SCORING
-from harness.plugin import Condition
-from harness.plugin.analyses import AMPLIFY, SUPPRESS
-from harness.requests import Steer, Variant
+from harness.analysis.arms import AMPLIFY, SUPPRESS
+from harness.data.sample import Entry
+from harness.plugin import Intervention
+from harness.requests import Layers, Variant
 from harness.run.asking import Asked
 from harness.run.protocol import Context, Products, Protocol
 from harness.run.units import Load
@@ -18,48 +17,50 @@ from harness.store.direction import Direction
 
 class Evaluation(Protocol):
     kind = "evaluate"
-    free = frozenset(SCORING)
 
     def run(self, context: Context) -> Products:
-        runner, count = context.runner, len(context.conditions)
-        asked = [self.asked(context.sample, context.conditions)]
+        runner, count, asked = context.runner, len(context.conditions), [self.asked(context)]
         units = runner.plan(context.sample.entries, Load(views=1, prompts=count, replies=count))
         runner.run(self.kind, units, asked)
         return Products(runner.replies(asked))
 
-    def asked(self, sample: Sample, conditions: Sequence[Condition]) -> Asked:
-        return Asked(sample.entries, [Variant(condition) for condition in conditions])
+    def asked(self, context: Context) -> Asked:
+        return Asked(context.sample.entries, [*map(Variant, context.conditions)])
 
     def knows(self, entry: Entry) -> bool:
-        """Whether the item's photo shaped what is evaluated."""
+        """Whether the item's photos shaped what is evaluated."""
         return False
 
 
 @dataclass(frozen=True)
 class SteeredEvaluation(Evaluation):
     direction: Direction
-    steer: Steer
+    layer: Layers | None
+    alpha: float
+    intervention: Intervention
 
     needs_weights = "Steering edits hidden states"
 
     def settings(self) -> dict[str, Any]:
+        layers = self.direction.layers(self.layer)
         return {
             "direction": hashlib.sha256(self.direction.vectors.tobytes()).hexdigest()[:16],
-            "layer": ",".join(map(str, self.steer.layers)),
-            "alpha": self.steer.alpha,
-            "intervention": self.steer.intervention.name,
+            "layer": str(layers) if isinstance(layers, int | str) else ",".join(map(str, layers)),
+            "alpha": self.alpha,
+            "intervention": self.intervention.name,
         }
 
     def plugins(self) -> Sequence[Any]:
-        return [self.steer.intervention]
+        return [self.intervention]
 
-    def check(self, layers: int, fingerprint: str | None = None) -> None:
-        if fingerprint or layers != len(self.direction.vectors):
-            self.direction.check_model(fingerprint)
+    def check(self, config: Any, fingerprint: str | None = None) -> None:
+        self.direction.steer(config, self.layer, self.alpha, self.intervention, fingerprint)
 
-    def asked(self, sample: Sample, conditions: Sequence[Condition]) -> Asked:
-        variants = [Variant(condition, steer=self.steer) for condition in conditions]
-        return Asked(sample.entries, variants, AMPLIFY if self.steer.alpha > 0 else SUPPRESS)
+    def asked(self, context: Context) -> Asked:
+        config = context.local.adapter.config
+        steer = self.direction.steer(config, self.layer, self.alpha, self.intervention)
+        variants = [Variant(condition, steer=steer) for condition in context.conditions]
+        return Asked(context.sample.entries, variants, AMPLIFY if self.alpha > 0 else SUPPRESS)
 
     def knows(self, entry: Entry) -> bool:
         return self.direction.was_fitted_on(entry)

@@ -1,37 +1,28 @@
 """Makes runs of replies that were made elsewhere: one for each model, and a report of them all."""
 
 import hashlib
-from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
-from harness.data import authors
-from harness.data.authors import Author
-from harness.data.batches import answering, standing_alone
+from harness.answers.model_files import ModelFiles, by_model
+from harness.answers.tasks import answering, standing_alone
 from harness.data.items import Item
 from harness.data.sample import Entry, NamedTask, Sample, digest
 from harness.errors import InputError, listing
 from harness.options import SCORING, Options
-from harness.plugin import Scorer
 from harness.plugin.registry import Registry
-from harness.report import publish
 from harness.report.result import Result
-from harness.run import description, judge, lookup
-from harness.run.finishing import Draft, checked
-from harness.run.lookup import TaskLike
-from harness.scoring.verdicts import Scoring, always_run, check_edits, labels_in
+from harness.run import description, lookup
+from harness.run.finishing import Draft, Finisher
+from harness.run.lookup import TaskLike, several
 from harness.store.files import slug
-from harness.store.folder import JOINED, claimed, mark_joined
 from harness.store.manifest import Manifest
 from harness.store.resuming import stored_manifest
-from harness.store.run import REPLY_COLUMNS
+from harness.store.run import RECORD_COLUMNS, reply_columns
 
-GIVEN = ("condition", "arm", "layer", "alpha", "response", "truncated", "refused", "failure")
 ROTATIONS = 1_000_000
 """VLMEvalKit asks a question again with its choices turned, under an index this much higher."""
 NO_PHOTOS = (
@@ -40,89 +31,69 @@ NO_PHOTOS = (
 )
 
 
-class Planned(NamedTuple):
-    author: Author
-    sample: Sample
-    manifest: Manifest
+def score(answers: object, task: TaskLike | Sequence[TaskLike] | None, options: Options) -> Result:
+    """Without a task, the files hold their own questions and gold."""
+    registry, paths = Registry(), [Path(path).expanduser() for path in several(answers)]
+    if missing := [str(path) for path in paths if not path.is_file()]:
+        raise InputError(f"There is no file {listing(missing)}. Check --answers.")
+    finisher = Finisher(options, registry)
+    found = lookup.tasks_to_score(task, paths, options, registry)
+    tasks, files = (found, answering(paths, found)) if task else standing_alone(paths, found)
+    models, named = by_model(files), {"task": task or None, "answers": answers}
+    samples = [_sample(model, tasks) for model in models]
+    finisher.labels.check_items(item for sample in samples for item in sample.items)
+    manifests = [_describe(*pair, options, named) for pair in zip(models, samples, strict=True)]
+    default = description.default_folder(manifests[0], SCORING, *map(_contents, models[1:]))
+    output = Path(options.output or default).expanduser()
+    folders = [output / f"{n}-{slug(model.name)[:80]}" for n, model in enumerate(models, 1)]
+    folders = folders if models[1:] else [output]
+
+    def drafts() -> Iterator[Draft]:
+        for model, sample, manifest, folder in zip(
+            models, samples, manifests, folders, strict=True
+        ):
+            if not stored_manifest(folder, manifest, sample, SCORING):
+                manifest.write(folder)
+            yield Draft(
+                manifest, sample, finisher.scoring(folder, sample, model.name), _table(model)
+            )
+
+    with finisher.claiming(output, folders):
+        return finisher.finish(drafts(), output)
 
 
-@dataclass(frozen=True)
-class Import:
-    options: Options
-    registry: Registry
-    command: str
-
-    @cached_property
-    def overrides(self) -> list[Scorer]:
-        return judge.overrides(self.options, self.registry)
-
-    def run(self, paths: Sequence[Path], given: TaskLike | Sequence[TaskLike] | None) -> Result:
-        """Without tasks, the files hold their own questions and gold."""
-        if missing := [str(path) for path in paths if not path.is_file()]:
-            raise InputError(f"There is no file {listing(missing)}. Check --answers.")
-        found = lookup.tasks_to_score(given, paths, self.options, self.registry)
-        tasks, batches = (found, answering(paths, found)) if given else standing_alone(paths, found)
-        models = authors.by_author(batches)
-        runs = [self._describe(model, _sample(model, tasks)) for model in models]
-        default = description.default_folder(runs[0].manifest, SCORING, *map(_contents, models[1:]))
-        output = Path(self.options.output or default).expanduser()
-        labels = labels_in(self.overrides)
-        labels.check_items(item for run in runs for item in run.sample.items)
-        folders = [output / f"{n}-{slug(model.name)[:80]}" for n, model in enumerate(models, 1)]
-        with ExitStack() as claims:
-            if len(runs) == 1:
-                folders = [output]
-            else:
-                claims.enter_context(claimed(output, JOINED))
-                mark_joined(output, folders)
-            for folder in folders:
-                claims.enter_context(claimed(folder))
-            for draft in checked(map(self._draft, runs, folders), labels):
-                draft.store()
-            return publish(folders, output, self.registry)
-
-    def _describe(self, author: Author, sample: Sample) -> Planned:
-        model = {"name": author.name, "args": {}}
-        if not author.is_named:  # Then `report` takes another folder's namesake for another model.
-            path = author.batches[0].path.resolve()
-            model |= {"pretrained": path.parent.name, "place": digest([str(path)])}
-        settings = {key: getattr(self.options, key) for key in (*SCORING, "seed")}
-        settings["answers"] = _contents(author)
-        prompts = {a.condition: "" for batch in author.batches for a in batch.answers}
-        manifest = description.describe("score", self.command, model, sample, prompts, settings)
-        return Planned(author, sample, manifest)
-
-    def _draft(self, run: Planned, folder: Path) -> Draft:
-        author, sample, manifest = run
-        rows = [
-            (batch.task, answer.item.id, *(getattr(answer, name) for name in GIVEN))
-            for batch in author.batches
-            for answer in batch.answers
-        ]
-        replies = pd.DataFrame(rows, columns=["task", "id", *GIVEN])
-        replies = replies.reindex(columns=REPLY_COLUMNS.names).astype({"layer": "Int16"})
-        detector = self.registry.detectors.use(self.options.detector)
-        graders = {named.name: named.task for named in sample.tasks}
-        scoring = Scoring(detector, graders, self.overrides, always_run(self.registry), author.name)
-        stored = stored_manifest(folder, manifest, sample, SCORING)
-        check_edits(folder, stored, self.registry)
-        if not stored:
-            manifest.write(folder)
-        return Draft(folder, manifest, sample, scoring, replies.assign(file="records"))
+def _describe(
+    model: ModelFiles, sample: Sample, options: Options, named: dict[str, object]
+) -> Manifest:
+    about = {"name": model.name, "args": {}}
+    if not model.is_named:  # Then `report` takes another folder's namesake for another model.
+        path = model.files[0].path.resolve()
+        about |= {"pretrained": path.parent.name, "place": digest([str(path)])}
+    settings = {key: getattr(options, key) for key in (*SCORING, "seed")}
+    settings["answers"] = _contents(model)
+    prompts = {answer.cell.condition: "" for file in model.files for answer in file.answers}
+    return description.describe(
+        "score", named | options.changed(), about, sample, prompts, settings
+    )
 
 
-def _sample(author: Author, tasks: Sequence[NamedTask]) -> Sample:
-    items = {(b.task, a.item.id): a.item for b in author.batches for a in b.answers}
+def _table(model: ModelFiles) -> pd.DataFrame:
+    rows = [
+        {"task": file.task, "id": item.id, **cell._asdict(), **reply_columns(reply)}
+        for file in model.files
+        for item, cell, reply, _ in file.answers
+    ]
+    table = pd.DataFrame(rows, columns=RECORD_COLUMNS.names)
+    return table.astype({"layer": "Int16"}).assign(file="records")
+
+
+def _sample(model: ModelFiles, tasks: Sequence[NamedTask]) -> Sample:
+    items = {(file.task, a.item.id): a.item for file in model.files for a in file.answers}
     by_name = {named.name: named for named in tasks}
     entries = [Entry(task, item, _unit(by_name[task], item)) for (task, _), item in items.items()]
-    unsure = {entry.task for entry in entries if not entry.item.photo.name}
-    answered = [
-        replace(named, task=replace(named.task, caveat=NO_PHOTOS))
-        if named.name in unsure
-        else named
-        for named in tasks
-        if any(batch.task == named.name for batch in author.batches)
-    ]
+    for name in {entry.task for entry in entries if not entry.item.photo.name}:
+        by_name[name] = replace(by_name[name], task=replace(by_name[name].task, caveat=NO_PHOTOS))
+    answered = [by_name[name] for name in by_name if any(f.task == name for f in model.files)]
     return Sample(answered, entries, thumbnails={})
 
 
@@ -131,10 +102,10 @@ def _unit(named: NamedTask, item: Item) -> str:
     if not item.photo.name:
         number = int(item.id) % ROTATIONS if item.id.isdecimal() and item.choices else item.id
         return f"{named.name} {digest([number, item.question])}"
-    if named.task.opens and callable(item.photo.source):  # A table embeds a copy in each row.
-        return hashlib.sha256(item.photo.read()).hexdigest()[:16]
+    if named.task.opens and callable(item.photo.source) and (data := item.photo.read()):
+        return hashlib.sha256(data).hexdigest()[:16]  # A table embeds a copy in each row.
     return item.photo.name
 
 
-def _contents(author: Author) -> str:
-    return digest(hashlib.sha256(batch.path.read_bytes()).hexdigest() for batch in author.batches)
+def _contents(model: ModelFiles) -> str:
+    return digest(hashlib.sha256(file.path.read_bytes()).hexdigest() for file in model.files)

@@ -6,13 +6,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from harness.code_digest import code_digest
 from harness.data.conditions import PLACEHOLDER, Condition
-from harness.data.items import Source
 from harness.data.sample import NamedTask
 from harness.errors import InputError, refuse_repeats, unknown
 from harness.options import Options
-from harness.plugin import Task
+from harness.plugin import Model, ModelOptions, Scorer, Source, Task
 from harness.plugin.registry import Registry
+from harness.scoring.judging import judge_name
+from harness.scoring.rubric import MEANINGS, RUBRIC, ModelJudge
 
 TaskLike = str | Path | Task
 ConditionLike = str | Path | Condition
@@ -81,7 +83,7 @@ def find_conditions(given: Sequence[ConditionLike], registry: Registry) -> list[
     conditions = []
     for one in given:
         if isinstance(one, Path) or (isinstance(one, str) and _is_path(one, registry.conditions)):
-            condition = Condition.from_file(_existing(one, "condition"))
+            condition = Condition.from_file(Path(one).expanduser())
         elif (
             isinstance(one, str) and one not in registry.conditions and Path(f"{one}.txt").exists()
         ):
@@ -98,13 +100,22 @@ def find_conditions(given: Sequence[ConditionLike], registry: Registry) -> list[
     return conditions
 
 
+def find_judge(options: Options, registry: Registry) -> Scorer | None:
+    """Checks a model's arguments now. Its weights wait until there is something to ask it."""
+    if isinstance(given := options.judge, str):
+        offers = [*registry.scorers.offers, *registry.models.offers]
+        if not (given := registry.scorers.get(given) or registry.models.get(given)):
+            raise unknown("judge", str(options.judge), offers)
+    if not isinstance(given, Model):
+        if options.judge_args:
+            raise InputError("--judge-args needs a model to go to. Name one with --judge.")
+        return given
+    model = given.open(ModelOptions(options.judge_args, device=options.device))
+    args = {k: v for k, v in options.judge_args.items() if k not in given.pacing_args}
+    settings = args | {"plugin": code_digest(given), "rubric": (RUBRIC, MEANINGS)}
+    return Scorer(judge_name(given.name, args), given.summary, ModelJudge(model), settings)
+
+
 def _is_path(text: str, names: Any) -> bool:
     path = Path(text)
     return text not in names and bool(path.suffix or path.name != text or path.is_file())
-
-
-def _existing(given: str | Path, kind: str) -> Path:
-    path = Path(given).expanduser()
-    if not path.is_file():
-        raise InputError(f"The {kind} file {path} does not exist.")
-    return path

@@ -1,17 +1,25 @@
 """What a model can be put through, such as an evaluation or a study."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
-from harness.data.sample import Sample
+from harness.data.sample import Entry, Sample
+from harness.options import SCORING
 from harness.plugin import Condition
+from harness.requests import Variant
+from harness.run.asking import Asked
 from harness.run.runner import Runner
 from harness.scoring.verdicts import Scoring
 from harness.store.manifest import Manifest, StudyRecord
+
+if TYPE_CHECKING:
+    from harness.engine.local import Engine
 
 
 @dataclass(frozen=True)
@@ -19,17 +27,24 @@ class Context:
     """A loaded model, and what to ask it."""
 
     runner: Runner
+    engine: Engine | None
+    """None for a model that only replies."""
     sample: Sample
     conditions: Sequence[Condition]
     manifest: Manifest
     scoring: Scoring
 
-    def judged(self, replies: pd.DataFrame) -> pd.DataFrame:
-        """With their verdicts. The first rank decides, and the others read what it stored."""
-        ranks, folder = self.runner.ranks, self.runner.work.folder
+    @property
+    def local(self) -> Engine:
+        assert self.engine, "a protocol that reads or edits states sets `needs_weights`"
+        return self.engine
+
+    def judged(self, entries: Sequence[Entry], *variants: Variant) -> pd.DataFrame:
+        """Their replies and verdicts. The first rank asks any judge; the others read its log."""
+        ranks, replies = self.runner.ranks, self.runner.replies([Asked(entries, variants)])
         if not ranks.leads:
             ranks.barrier()
-        table = self.scoring.judged(self.sample.items, replies, folder)
+        table = self.scoring.judged(replies)
         if ranks.leads:
             ranks.barrier()
         ranks.barrier()
@@ -53,7 +68,7 @@ class Protocol(ABC):
     kind: ClassVar[str]
     needs_weights: ClassVar[str | None] = None
     """What the weights are needed for."""
-    free: ClassVar[frozenset[str]] = frozenset()
+    resumable_settings: ClassVar[Collection[str]] = SCORING
     """The settings that a second command on the same folder may change."""
 
     def settings(self) -> dict[str, Any]:
@@ -64,8 +79,8 @@ class Protocol(ABC):
         """Those besides the model whose code shapes the replies."""
         return ()
 
-    def check(self, layers: int, fingerprint: str | None = None) -> None:  # noqa: B027
-        """Refuses a model: by its depth before the weights load, then by those too."""
+    def check(self, config: Any, fingerprint: str | None = None) -> None:  # noqa: B027
+        """Refuses a model: by its config before the weights load, then by those too."""
 
     @abstractmethod
     def run(self, context: Context) -> Products:

@@ -1,19 +1,30 @@
-"""`harness.read_run`: a stored run as tables and arrays, for an analysis of one's own."""
+"""A stored run, scored: for a report, and as `harness.read_run` gives it to a researcher."""
 
-import json
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from harness.errors import InputError
+from harness.errors import InputError, listing
+from harness.options import Options
+from harness.plugin import Case, Detector, Grade, Grader, Scorer, Task
 from harness.plugin.registry import Registry
-from harness.scoring.verdicts import scored
-from harness.store.run import Run
+from harness.scoring import grading, judging
+from harness.scoring.labels import Labels
+from harness.scoring.outcomes import ABSTAINED, CORRECT, INCORRECT
+from harness.scoring.readers.unwrapping import without_reasoning
+from harness.scoring.verdicts import Scoring, Verdicts
+from harness.store import upgrade
+from harness.store.run import RECORDS, Run, read_lines
+from harness.store.verdicts import read_verdicts, recorded_verdicts
 from harness.store.work import Readings, Work
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,7 @@ class RunData:
     def replies(self) -> pd.DataFrame:
         """Every reply and its verdicts, in item order. `item` is its position in `items`."""
         about = self.items[["task", "id", "image", "question", "answers", "split"]]
-        replies = scored(self.run, Registry()).drop(columns="item", errors="ignore")
+        replies = scored(self.run, scoring_of(self.run, Registry()))
         return about.reset_index(names="item").merge(replies, on=["task", "id"])
 
     @property
@@ -40,17 +51,13 @@ class RunData:
     @cached_property
     def states(self) -> NDArray[np.float32]:
         """`[items, conditions, layers, width]`, at the last prompt position."""
-        if self.run.manifest.format_version == 1:
-            keys = (self.items["task"] + "\n" + self.items["id"]).tolist()
-            readings = _format_1_readings(self.run.folder)
-        else:
-            keys = self.items["key"].tolist()
-            readings = Work(self.run.folder).readings(self.run.manifest.states or "none")
-        if not readings.places.keys() >= set(keys):
-            raise InputError(
-                f"{self.run.folder} holds no hidden states. `harness study` keeps them in work/."
-            )
-        return readings.tensor("states", keys).numpy()
+        folder, name, keys = self.run.folder, self.run.manifest.states, self.items["key"].tolist()
+        stored = (
+            Work(folder).readings(name) if name else Readings(upgrade.format_1_readings(folder))
+        )
+        if not stored.places.keys() >= set(keys):
+            raise InputError(f"{folder} holds no hidden states. `study` and `tune` keep them.")
+        return stored.tensor("states", keys).numpy()
 
 
 def read_run(folder: str | Path) -> RunData:
@@ -58,12 +65,66 @@ def read_run(folder: str | Path) -> RunData:
     return RunData(Run.open(Path(folder).expanduser()))
 
 
-def _format_1_readings(folder: Path) -> Readings:
-    """There, a unit's tensors have a row for each item of its replies, in their order."""
-    places: dict[str, tuple[Path, int]] = {}
-    for split in ("fit", "validation", "test"):
-        for path in folder.glob(f"work/{split}-*.safetensors"):
-            lines = map(json.loads, path.with_suffix(".jsonl").read_bytes().splitlines())
-            items = dict.fromkeys(f"{line['task']}\n{line['id']}" for line in lines)
-            places |= {item: (path, row) for row, item in enumerate(items)}
-    return Readings(places)
+def scoring_of(
+    run: Run,
+    registry: Registry,
+    detector: str | Detector | None = None,
+    judge: Scorer | None = None,
+    labels: Labels | None = None,
+) -> Scoring:
+    """The run's own, but for what is given. It needs none of the run's plugins."""
+    settings, stored = run.manifest.settings, read_verdicts(run.folder)
+    tasks = {name: registry.tasks.get(task.plugin) for name, task in run.manifest.tasks.items()}
+    own = registry.detectors.get(settings["detector"])
+    is_installed = own and all(tasks.values())
+    known = {} if is_installed else stored or recorded_verdicts(run.folder / RECORDS)
+    absent_task, absent_detector = _stand_ins(known, settings["detector"], registry)
+    own_judge = settings.get("judge") and judging.logged(settings, run.folder)
+    return Scoring(
+        run.folder,
+        run.item_objects,
+        {name: task or absent_task for name, task in tasks.items()},
+        registry.detectors[detector or own or absent_detector],
+        registry.always_run,
+        judge or own_judge,
+        labels or Labels(),
+        run.manifest.model["name"],
+        detected={} if detector else stored,
+        verdicts={} if detector or judge else dict(stored),
+    )
+
+
+def scored(run: Run, scoring: Scoring) -> pd.DataFrame:
+    """Its replies with their verdicts. Warns of outcomes that were edited in its records."""
+    is_own = bool(scoring.verdicts) and not scoring.labels.rows
+    replies = scoring.judged(run.replies())
+    if is_own:
+        written = read_lines(run.folder / RECORDS, pa.schema({"outcome": pa.string()}))["outcome"]
+        records = replies.iloc[: len(written)]
+        differs = records["outcome"].to_numpy(object) != written.to_numpy()
+        if len(edited := records["id"][differs & written.is_valid().to_numpy()].unique()):
+            log.warning(
+                "The outcomes edited in %s are not used: %s. Give them with --labels FILE.",
+                run.folder / RECORDS,
+                listing([*map(repr, edited)], 5),
+            )
+    return replies
+
+
+def _stand_ins(stored: Verdicts, name: str, registry: Registry) -> tuple[Task, Detector]:
+    """For plugins that are not installed: what they once said, or else the built-in ones."""
+    said = {(*key[:2], without_reasoning(key.response)): one for key, one in stored.items()}
+    rules = registry.detectors[Options.detector]
+
+    def grade(case: Case) -> Grade:
+        one = said.get((case.task, case.item.id, case.reply))
+        if one and one.graded in (CORRECT, INCORRECT):
+            return Grade(one.strict or 0, one.graded == CORRECT, one.verdict)
+        return grading.DEFAULT.grades([case])[0]
+
+    def abstains(case: Case) -> bool:
+        one = said.get((case.task, case.item.id, case.reply))
+        return one.detector_outcome == ABSTAINED if one else rules.abstains(case.reply)
+
+    task = Task("", "", lambda _: (), Grader(lambda cases: [*map(grade, cases)]))
+    return task, replace(rules, name=name, detect=lambda cases: [*map(abstains, cases)])

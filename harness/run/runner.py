@@ -2,9 +2,10 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -13,11 +14,12 @@ from tqdm import tqdm
 from harness.data.sample import Entry
 from harness.errors import HarnessError
 from harness.options import Options
-from harness.requests import Failure, Reply, Responder, Variant
-from harness.run.asking import Asked, Keys, Observer, requests_for
+from harness.requests import Reply, Responder, Variant
+from harness.run.asking import Asked, Job, Keys, Observer, requests_for
 from harness.run.ranks import Ranks
 from harness.run.units import Load, Unit, cut_units
-from harness.store.work import Key, Readings, Work
+from harness.store.manifest import Sizes
+from harness.store.work import Readings, RequestKey, Work
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,7 +28,7 @@ BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
 OUTAGE = 16
 """So many new failures in a unit without a reply mean that the server is down."""
 
-Jobs = dict[Key, tuple[Entry, Variant, bool]]
+Jobs = dict[RequestKey, Job]
 
 
 @dataclass
@@ -35,8 +37,7 @@ class Runner:
     options: Options
     work: Work
     ranks: Ranks
-    photo_tokens: int
-    unit_size: int
+    sizes: Sizes
     keys: Keys = field(default_factory=Keys)
 
     @cached_property
@@ -55,7 +56,7 @@ class Runner:
 
     def plan(self, entries: Sequence[Entry], load: Load) -> list[Unit]:
         """Cuts a stage's units, and adds them to the progress bar."""
-        units = list(cut_units(entries, load, self.photo_tokens, self.unit_size))
+        units = list(cut_units(entries, load, self.sizes.photo_tokens, self.sizes.unit_size))
         self.bar.total += sum(unit.weight for unit in units)
         return units
 
@@ -68,16 +69,27 @@ class Runner:
     ) -> None:
         """Asks about the units' items, all of which the observer reads."""
         self.bar.set_description_str(stage, refresh=False)
-        outage = None
-        for unit, jobs, is_retry in self._missing(units, asked, observer):
+        stored, outage = self._stored(), None
+        wanted = defaultdict(list)
+        for one in asked:
+            for entry in one.entries:
+                wanted[entry.key].append(one.variants)
+        observed = self.readings(observer).places if observer else {}
+        for unit in units[self.ranks.rank :: self.ranks.size]:
+            jobs: Jobs = {}
+            for entry in unit.entries:
+                variants = chain(*wanted[entry.key])
+                jobs |= self._jobs(entry, variants, stored(entry), observer, entry.key in observed)
             if jobs and outage:
                 raise HarnessError(
-                    f"The server stopped answering ({outage.reason}). The replies so far are "
-                    "stored; run the same command again to resume."
+                    f"The server stopped answering ({outage}). The replies so far are stored; "
+                    "run the same command again to resume."
                 )
             failures = self._complete(stage, jobs, observer) if jobs else []
-            if len(failures) == len(jobs) >= OUTAGE and not is_retry:
-                outage = failures[0]
+            # Requests that had failed before may be ones that the server will never take.
+            if len(failures) == len(jobs) >= OUTAGE:
+                is_new = any(key not in stored(job.entry) for (_, key), job in jobs.items())
+                outage = failures[0] if is_new else None
             self._advance(unit.weight, was_stored=not jobs)
         self.ranks.barrier()
         self._advance(0, was_stored=False)
@@ -94,55 +106,53 @@ class Runner:
         """By `Entry.key`."""
         return self.work.readings(self.keys.of_observer(observer))
 
-    def _missing(
-        self, units: Sequence[Unit], asked: Sequence[Asked], observer: Observer | None
-    ) -> Iterator[tuple[Unit, Jobs, bool]]:
-        """This rank's units, what each still lacks, and whether all of that has failed before."""
+    def _stored(self) -> Callable[[Entry], dict[str, bool]]:
+        """For an item, the variants that were asked, and whether each got a reply."""
         stored = self.work.replies()
-        by_item, variant_keys = stored.groupby("item").indices, stored["variant"].to_numpy()
+        by_item, variants = stored.groupby("item").indices, stored["variant"].to_numpy()
         has_reply = stored["failure"].isna().to_numpy()
-        read = self.readings(observer).places if observer else {}
-        observed = self._keyed(observer.variants if observer else ())
-        wanted = defaultdict(list)
-        for one in asked:
-            variants = self._keyed(one.variants)
-            for entry in one.entries:
-                wanted[entry.key].append(variants)
 
-        for unit in units[self.ranks.rank :: self.ranks.size]:
-            jobs: Jobs = {}
-            is_retry = True
-            for entry in unit.entries:
-                rows = by_item.get(entry.key, [])
-                known = dict(zip(variant_keys[rows], has_reply[rows], strict=True))
-                must_read = entry.key not in read or not all(map(known.get, observed))
-                for variants in (observed, *wanted[entry.key]):
-                    for key, variant in variants.items():
-                        keep_states = must_read and key in observed
-                        if keep_states or not known.get(key):
-                            jobs[entry.key, key] = entry, variant, keep_states
-                            is_retry &= key in known
-            yield unit, jobs, is_retry
+        def of(entry: Entry) -> dict[str, bool]:
+            rows = by_item.get(entry.key, [])
+            return dict(zip(variants[rows], has_reply[rows], strict=True))
 
-    def _complete(self, stage: str, jobs: Jobs, observer: Observer | None) -> list[Failure]:
-        answers = self.model.answer(requests_for(list(jobs.values()), self.options))
+        return of
+
+    def _jobs(
+        self,
+        entry: Entry,
+        variants: Iterable[Variant],
+        stored: Mapping[str, bool],
+        observer: Observer | None,
+        was_observed: bool,
+    ) -> Jobs:
+        """What an item still lacks."""
+        to_observe = self._keyed(observer.variants if observer else ())
+        if was_observed and all(map(stored.get, to_observe)):
+            to_observe = {}
+        lacking = {key: one for key, one in self._keyed(variants).items() if not stored.get(key)}
+        return {
+            (entry.key, key): Job(entry, variant, keep_states=key in to_observe)
+            for key, variant in (to_observe | lacking).items()
+        }
+
+    def _complete(self, stage: str, jobs: Jobs, observer: Observer | None) -> list[str]:
+        """Gives the reasons of the requests that failed."""
+        answers = self.model.answer(list(requests_for(jobs.values(), self.options)))
         results = dict(zip(jobs, answers, strict=True))
-        to_read = {entry.key: entry for entry, _, keep_states in jobs.values() if keep_states}
+        to_read = {job.entry.key: job.entry for job in jobs.values() if job.keep_states}
         if observer and to_read:
             self._observe(observer, to_read, results)
         self.work.add_replies(stage, results)  # Last: they mark the unit as done.
-        return [result for result in answers if isinstance(result, Failure)]
+        return [reply.failure for reply in answers if reply.failure]
 
     def _observe(
-        self,
-        observer: Observer,
-        entries: Mapping[str, Entry],
-        results: Mapping[Key, Reply | Failure],
+        self, observer: Observer, entries: Mapping[str, Entry], results: Mapping[RequestKey, Reply]
     ) -> None:
         variants = [*map(self.keys.of_variant, observer.variants)]
         tensors: dict[str, Tensor] = {}
         for row, (key, entry) in enumerate(entries.items()):
-            seen = [r for variant in variants if isinstance(r := results[key, variant], Reply)]
+            seen = [results[key, variant] for variant in variants]
             # Filled in place: small results left between the lens's large blocks would pin them.
             for name, reading in observer.read(entry, seen).items():
                 if name not in tensors:
@@ -150,20 +160,14 @@ class Runner:
                 tensors[name][row] = reading
         self.work.add_readings(self.keys.of_observer(observer), list(entries), tensors)
 
-    def _keyed(self, variants: Sequence[Variant]) -> dict[str, Variant]:
+    def _keyed(self, variants: Iterable[Variant]) -> dict[str, Variant]:
         return {self.keys.of_variant(variant): variant for variant in variants}
 
     def _table(self, asked: Asked) -> pd.DataFrame:
+        key = self.keys.of_variant
         items = [(entry.task, entry.item.id, entry.key) for entry in asked.entries]
         variants = [
-            (
-                v.condition.name,
-                asked.arm,
-                *_steering(v),
-                v.draw,
-                asked.file,
-                self.keys.of_variant(v),
-            )
+            (v.condition.name, asked.arm, *_steering(v), v.draw, asked.file, key(v))
             for v in asked.variants
         ]
         names = {"condition": "str", "arm": "str", "layer": "Int16", "alpha": "float64"}

@@ -41,13 +41,14 @@ def cut_units(entries: Sequence[Entry], load: Load, photo_tokens: int, size: int
     """
     by_photo = defaultdict(list)
     for entry in entries:
-        by_photo[entry.content].append(entry)
+        by_photo[entry.contents[:1]].append(entry)
     most = max(2 * max(size, load.of_photo(photo_tokens)) // load.of_item, 1)
     unit = Unit([])
     for questions in by_photo.values():
         for start in range(0, len(questions), most):
             part = questions[start : start + most]
-            weight = load.of_photo(photo_tokens) + load.of_item * len(part)
+            shown = len({content for entry in part for content in entry.contents})
+            weight = shown * load.of_photo(photo_tokens) + load.of_item * len(part)
             if unit.entries and unit.weight + weight > size:
                 yield unit
                 unit = Unit([])

@@ -6,9 +6,9 @@ from functools import cache
 from typing import TypeVar
 
 from harness.data.gold import YES_NO
-from harness.data.items import PANEL
+from harness.data.items import PANEL, Item
+from harness.data.tasks import Case, Grade, Grader, Task
 from harness.errors import InputError
-from harness.plugin import Case, Detector, Grade, Grader, Item, Task
 from harness.scoring.loops import is_loop
 from harness.scoring.outcomes import (
     ABSTAINED,
@@ -23,7 +23,8 @@ from harness.scoring.outcomes import (
 )
 from harness.scoring.readers.commitment import commits
 from harness.scoring.readers.questions import takes_yes_or_no
-from harness.scoring.stored import Verdict
+from harness.scoring.scorers import Detector
+from harness.store.verdicts import Verdict
 
 Result = TypeVar("Result")
 
@@ -53,7 +54,7 @@ def decide(
     return verdicts
 
 
-def fitted(outcome: str, item: Item, graded: str) -> str:
+def reconcile_with_gold(outcome: str, item: Item, graded: str) -> str:
     """A judge's or a person's outcome, held to what the item's gold allows."""
     if outcome in ANSWERS and item.is_unanswerable:
         return INCORRECT

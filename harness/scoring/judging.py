@@ -8,26 +8,33 @@ from typing import Any
 import msgspec
 from tqdm import tqdm
 
+from harness.code_digest import code_digest
+from harness.data.items import Item
+from harness.data.tasks import Case
 from harness.errors import HarnessError, InputError
-from harness.plugin import Case, Item, Scorer
-from harness.plugin.code import digest
 from harness.scoring.deciding import one_each
 from harness.scoring.outcomes import FAILED, OUTCOMES
-from harness.scoring.stored import VERDICTS, JudgeLog, read_judge_log
+from harness.scoring.scorers import Scorer
 from harness.store.files import damage
+from harness.store.verdicts import VERDICTS, JudgeLog, read_judge_log
 
 BATCH = 64
 
 
 def fingerprint(item: Item, *more: object) -> str:
     """A digest of all that a verdict may depend on."""
+    more += tuple(message.text for message in item.messages)
     facts = (item.question, item.choices, item.answers, item.answerable, dict(item.groups), more)
     return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()[:16]
 
 
 def ask(judge: Scorer, cases: Sequence[Case], folder: Path) -> list[str | None]:
     """An outcome for each case, from the folder's log where this judge has given one."""
-    stored = JudgeLog(folder, judge.name, digest((judge, repr(sorted(judge.settings.items())))))
+    if isinstance(judge, _Logged):
+        return list(judge.judge(cases))
+    stored = JudgeLog(
+        folder, judge.name, code_digest((judge, repr(sorted(judge.settings.items()))))
+    )
     keys = _keys(cases)
     distinct = dict(zip(keys, cases, strict=True))
     new = [(key, case) for key, case in distinct.items() if key not in stored.outcomes]
@@ -52,12 +59,21 @@ def ask(judge: Scorer, cases: Sequence[Case], folder: Path) -> list[str | None]:
     return [stored.outcomes[key] for key in keys]
 
 
-def recall(name: str, cases: Sequence[Case], folder: Path) -> list[str | None]:
-    """What the judge of that name last said of each case, without asking it."""
-    said = {line.case: line.outcome for line in read_judge_log(folder) if line.judge == name}
-    if not said.keys() >= set(keys := _keys(cases)):
-        raise damage(folder / VERDICTS)
-    return [said[key] for key in keys]
+class _Logged(Scorer):
+    """It answers from the log, and so adds nothing to it."""
+
+
+def logged(settings: Mapping[str, Any], folder: Path) -> Scorer:
+    """Stands in for the judge of a run with these settings, by what it last said of each case."""
+    name = judge_name(settings["judge"], settings["judge_args"])
+
+    def recall(cases: Sequence[Case]) -> list[str | None]:
+        said = {line.case: line.outcome for line in read_judge_log(folder) if line.judge == name}
+        if not said.keys() >= set(keys := _keys(cases)):
+            raise damage(folder / VERDICTS)
+        return [said[key] for key in keys]
+
+    return _Logged(name, "", recall)
 
 
 def judge_name(name: str, args: Mapping[str, Any]) -> str:

@@ -13,11 +13,10 @@ import pandas as pd
 from harness.data.rows import Row
 from harness.data.tables import read_table
 from harness.errors import InputError, listing
-from harness.plugin import Scorer
 from harness.scoring.outcomes import FAILED, OUTCOMES
 from harness.store import files
+from harness.store.run import LABELS
 
-STORED = "labels.jsonl"
 EMPTY = "(empty)"
 """Names a reply without text, since an empty cell fits any reply."""
 ALLOWED = tuple(outcome for outcome in OUTCOMES if outcome != FAILED)
@@ -62,32 +61,26 @@ class Label:
 
 
 @dataclass(frozen=True)
-class Labels(Scorer):
-    """Unlike other scorers, it tells equal replies apart by their model and condition."""
-
-    rows: tuple[Label, ...] = ()
-
-    @classmethod
-    def of(cls, rows: Sequence[Label]) -> Self:
-        return cls("labels", "People's outcomes", lambda cases: [None] * len(cases), {}, (*rows,))
+class Labels:
+    rows: Sequence[Label] = ()
 
     @classmethod
     def read(cls, path: Path) -> Self:
         rows = [row for row in read_table(path, ("id", "outcome")) if row.text("outcome")]
         if not rows:
             raise InputError(f"{path} has no labels. Fill in its column 'outcome'.")
-        return cls.of([_label(row) for row in rows])
+        return cls([_label(row) for row in rows])
 
     @classmethod
     def stored(cls, folder: Path) -> Self:
-        path = folder / STORED
+        path = folder / LABELS
         lines = path.read_bytes().splitlines() if path.exists() else []
         with files.naming_damage(path, "Restore it, or delete it and give --labels again."):
-            return cls.of([msgspec.json.decode(line, type=Label) for line in lines])
+            return cls([msgspec.json.decode(line, type=Label) for line in lines])
 
     def store(self, folder: Path) -> None:
         if self.rows != self.stored(folder).rows:
-            files.write_lines(folder / STORED, map(asdict, self.rows))
+            files.write_lines(folder / LABELS, map(asdict, self.rows))
 
     def over(self, earlier: "Labels", replies: pd.DataFrame, model: str) -> Self:
         """These, and the earlier labels that they do not replace on all of their replies."""
@@ -98,7 +91,7 @@ class Labels(Scorer):
                 covered[label].append(at in decided)
         replaced = {label for label, on_each in covered.items() if all(on_each)}
         kept = (label for label in earlier.rows if label not in replaced)
-        return self.of(list(dict.fromkeys([*kept, *self.rows])))
+        return type(self)(list(dict.fromkeys([*kept, *self.rows])))
 
     def matches(self, replies: pd.DataFrame, model: str) -> Iterator[tuple[int, list[Label]]]:
         """The position of each reply that has labels, and those labels.
@@ -125,6 +118,9 @@ class Labels(Scorer):
             ]:
                 yield from ((at, labels) for at in arms)
 
+    def used(self, replies: pd.DataFrame, model: str) -> list[Label]:
+        return list({label: None for _, found in self.matches(replies, model) for label in found})
+
     def outcomes(self, replies: pd.DataFrame, model: str) -> dict[int, str]:
         """By the reply's position. Of several labels, the one that says most about it holds."""
         outcomes: dict[int, str] = {}
@@ -148,8 +144,7 @@ class Labels(Scorer):
     def check_replies(self, replies: Iterable[tuple[pd.DataFrame, str]]) -> None:
         """Refuses labels that fit none of these models' replies."""
         if self.rows:
-            matches = (found for table in replies for _, found in self.matches(*table))
-            used = {label for labels in matches for label in labels}
+            used = {label for table in replies for label in self.used(*table)}
             _refuse([label for label in self.rows if label not in used])
 
 

@@ -4,14 +4,13 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 
-from harness.data.conditions import Prompt
 from harness.data.items import PANEL
+from harness.data.messages import single_turn
+from harness.data.tasks import Case
 from harness.errors import HarnessError
-from harness.plugin import Case
-from harness.requests import Failure, Reply, Request, Responder
+from harness.requests import Reply, Request, Responder
 from harness.scoring.outcomes import (
     ABSTAINED,
     ANSWERED,
@@ -59,27 +58,23 @@ log = logging.getLogger(__name__)
 
 
 class ModelJudge:
-    def __init__(self, load: Callable[[], Responder]) -> None:
-        self.load = load
+    def __init__(self, model: Responder) -> None:
+        self.model = model
         self.verdicts: dict[str, str] = {}
         """By prompt, since many photos share a question, its gold and a reply."""
-
-    @cached_property
-    def model(self) -> Responder:
-        return self.load()
 
     def __call__(self, cases: Sequence[Case]) -> list[str | None]:
         """An empty reply needs no judge."""
         prompts = [prompt(case) if case.reply.strip() else "" for case in cases]
         new = {p: c for p, c in zip(prompts, cases, strict=True) if p and p not in self.verdicts}
-        requests = [Request(None, Prompt(text), MAX_TOKENS) for text in new]
+        requests = [Request(single_turn(text), MAX_TOKENS) for text in new]
         replies = self.model.answer(requests) if requests else []
         verdicts = {
             text: read_verdict(reply, case)
             for (text, case), reply in zip(new.items(), replies, strict=True)
-            if isinstance(reply, Reply)
+            if not reply.failure
         }
-        if failures := [reply.reason for reply in replies if isinstance(reply, Failure)]:
+        if failures := [reply.failure for reply in replies if reply.failure]:
             if len(failures) > 1 and not (verdicts or self.verdicts):
                 raise HarnessError(
                     f"The judge gives no verdicts: {failures[0]}. Check --judge-args."
@@ -97,7 +92,10 @@ class ModelJudge:
 
 def prompt(case: Case) -> str:
     reply, half = case.reply, MAX_CHARACTERS // 2
-    shown: dict[str, object] = {"question": case.item.text}
+    shown: dict[str, object] = {}
+    if earlier := case.item.messages[:-1]:
+        shown["earlier turns"] = "\n".join(f"{m.role}: {m.text}" for m in earlier)[-2 * half :]
+    shown["question"] = case.item.text
     if CORRECT in _allowed(case):
         # Of many people's answers, one that a single person gave is not gold.
         votes, least = Counter(case.item.answers), 2 if len(case.item.answers) == PANEL else 1

@@ -1,43 +1,32 @@
-"""A refusal direction with its origin, as `direction.safetensors` holds it."""
+"""A direction to steer along: a study's `direction.safetensors`, or one that the user computed."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from pickle import UnpicklingError
+from typing import Any, Self
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from harness.data.sample import Entry
 from harness.errors import InputError
-from harness.options import Layers, parse_layers
-from harness.plugin import Intervention
-from harness.plugin.registry import Registry
-from harness.requests import Steer
+from harness.requests import Intervention, Layers, Steer, parse_layers
 from harness.store.manifest import FORMAT_VERSION, check_version
+from harness.store.target import check_weights
 
 DIRECTION = "direction.safetensors"
 
 
 @dataclass(frozen=True)
-class Weights:
-    name: str
-    pretrained: str
-    revision: str | None
-    fingerprint: str
-    blocks: str
-    """The module path of the decoder's layers."""
+class Fit:
+    """How a study fitted it. `docs/formats.md` describes each key."""
 
-
-@dataclass(frozen=True)
-class Origin:
-    """The file's metadata. `docs/formats.md` describes each key."""
-
-    model: Weights
+    model: Mapping[str, str | None]
     prompts: Mapping[str, str]
     task: str
     images: Sequence[str]
@@ -50,54 +39,91 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Direction:
-    vectors: NDArray[np.float32]  # [layers, width]
-    origin: Origin
+    vectors: NDArray[np.float32]
+    """`[layers, width]`, or `[width]` for the same in every layer."""
+    fit: Fit | None = None
+    """None for a user's own."""
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """From the file, or from the folder of a study."""
-        path = Path(path).expanduser()
+    def load(cls, given: str | Path | ArrayLike) -> Self:
+        """From a study's folder, from a .safetensors, .npy or .pt file, or from an array."""
+        if not isinstance(given, str | Path):
+            return cls(_vectors(given))
+        path = Path(given).expanduser()
         path = path / DIRECTION if path.is_dir() else path
         try:
-            with safe_open(path, "np") as file:
-                metadata = file.metadata() or {}
-                check_version(int(metadata["format_version"]), path)
-                origin = {key: json.loads(value) for key, value in metadata.items()}
-                return cls(file.get_tensor("direction"), msgspec.convert(origin, Origin))
+            array, metadata = _read(path)
+            if "format_version" not in metadata:
+                return cls(_vectors(array))
+            check_version(int(metadata["format_version"]), path)
+            fit = {key: json.loads(value) for key, value in metadata.items()}
+            return cls(_vectors(array), msgspec.convert(fit, Fit))
         except FileNotFoundError:
             raise InputError(f"{path} does not exist. `harness study` writes it.") from None
-        except (SafetensorError, KeyError, ValueError):
-            raise InputError(f"{path} is not a direction that `harness study` wrote.") from None
+        except (SafetensorError, UnpicklingError, ValueError, TypeError, RuntimeError, EOFError):
+            raise InputError(f"{path} is not a direction: it must hold one array.") from None
 
     def to_bytes(self) -> bytes:
-        origin = {**asdict(self.origin), "format_version": FORMAT_VERSION}
-        return save({"direction": self.vectors}, {k: json.dumps(v) for k, v in origin.items()})
+        fit = {**(asdict(self.fit) if self.fit else {}), "format_version": FORMAT_VERSION}
+        return save({"direction": self.vectors}, {k: json.dumps(v) for k, v in fit.items()})
+
+    @property
+    def intervention(self) -> str:
+        return self.fit.intervention if self.fit else "add"
 
     def was_fitted_on(self, entry: Entry) -> bool:
-        """Whether the item's photo shaped it or chose its layer. Format 1 knows only names."""
-        if self.origin.contents is None:
-            return entry.item.photo.name in self.origin.images
-        return entry.content in self.origin.contents
+        """Whether one of the item's photos shaped it or chose its layer."""
+        if self.fit and self.fit.contents is None:  # Format 1 knows only their names.
+            return any(photo.name in self.fit.images for photo in entry.item.photos)
+        return self.fit is not None and entry.is_among(self.fit.contents or ())
 
-    def check_model(self, fingerprint: str | None) -> None:
-        """Equal widths prove nothing: Qwen3-VL-8B and LLaVA-7B are both 4,096 wide."""
-        model = self.origin.model
-        if fingerprint != model.fingerprint:
-            raise InputError(
-                f"The direction was fitted on another model's weights ({model.pretrained}). "
-                "Fit one for this model with `harness study`. (float16 also changes a float32 "
-                "checkpoint's weights.)"
-            )
+    def layers(self, given: Layers | None) -> Layers:
+        if given is None and not (given := self.fit.layers if self.fit else None):
+            raise InputError("The direction names no layer. Give one with --layer.")
+        return given
 
     def steer(
-        self, layer: Layers | None, alpha: float | None, intervention: str | Intervention | None
+        self,
+        config: Any,
+        layer: Layers | None,
+        alpha: float,
+        intervention: Intervention,
+        fingerprint: str | None = None,
     ) -> Steer:
-        """What is not given is as in its study, and α is −1."""
-        alpha = -1.0 if alpha is None else float(alpha)
-        intervention = Registry().interventions[intervention or self.origin.intervention]
-        layer = self.origin.layers if layer is None else layer
-        if layer is None:
-            raise InputError("The direction's study chose no layer. Give one with --layer.")
+        """Checks the model's shape, and a study's direction also against its weights."""
+        text = config.get_text_config()
+        shape = text.num_hidden_layers, text.hidden_size
+        fits = self.vectors.shape in (shape, shape[1:])
+        if self.fit and (fingerprint or not fits):
+            model = self.fit.model
+            check_weights(fingerprint, model["fingerprint"], model["pretrained"], "study")
+        if not fits:
+            raise InputError(
+                f"The direction has the shape {[*self.vectors.shape]}, and this model takes "
+                f"{[*shape]} or [{shape[1]}]. Row 0 is the first block's output, not its input."
+            )
         if not np.isfinite(alpha):
             raise InputError(f"--alpha must be a finite number, not {alpha}.")
-        return Steer(self.vectors, parse_layers(layer, len(self.vectors)), alpha, intervention)
+        layers = parse_layers(self.layers(layer), shape[0])
+        return Steer(np.broadcast_to(self.vectors, shape).copy(), layers, alpha, intervention)
+
+
+def _read(path: Path) -> tuple[Any, Mapping[str, str]]:
+    if path.suffix == ".npy":
+        return np.load(path), {}
+    if path.suffix in (".pt", ".pth"):
+        import torch
+
+        return torch.load(path, "cpu", weights_only=True), {}
+    with safe_open(path, "pt") as file:  # NumPy has no bfloat16.
+        [name] = file.keys()
+        return file.get_tensor(name), file.metadata() or {}
+
+
+def _vectors(array: Any) -> NDArray[np.float32]:
+    vectors = np.array(array.detach().float().cpu().tolist() if hasattr(array, "detach") else array)
+    if vectors.ndim not in (1, 2) or vectors.dtype.kind not in "fiu" or not vectors.any():
+        raise InputError("A direction is an array [layers, width] or [width], and not all zeros.")
+    if not np.isfinite(vectors).all():
+        raise InputError("The direction holds NaN or infinity. Was one of its groups empty?")
+    return vectors.astype(np.float32)

@@ -1,6 +1,7 @@
 """`run.json`: how a run was made. `docs/formats.md` describes each key."""
 
 import json
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -9,9 +10,9 @@ from typing import Any, Literal, Self
 import msgspec
 
 from harness.errors import InputError
-from harness.store import files
+from harness.store import files, upgrade
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "run.json"
 
 
@@ -24,6 +25,16 @@ class TaskRecord:
     digest: str
     total: int | None = None
     """How many items the sample was drawn from, where that is known."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How the work is cut up. A resumed run keeps them, and with them its batches."""
+
+    path: str
+    token_budget: int
+    unit_size: int
+    photo_tokens: int
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,8 @@ class Manifest:
     finished: bool = False
     kind: str
     command: str
+    options: Mapping[str, str]
+    """The command's, by name."""
     model: Mapping[str, Any]
     """`name`, `args`, and whatever the model's plugin says identifies it."""
     tasks: Mapping[str, TaskRecord]
@@ -62,7 +75,7 @@ class Manifest:
     """The options that were in force, which differ by `kind`."""
     code: Mapping[str, str] = field(default_factory=dict)
     """A digest of each plugin that shaped the replies."""
-    engine: Mapping[str, Any] = field(default_factory=dict)
+    engine: Sizes | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
     study: StudyRecord | None = None
     states: str | None = None
@@ -76,7 +89,7 @@ class Manifest:
         try:
             content = json.loads(path.read_bytes())
             check_version(content["format_version"], path)
-            return msgspec.convert(content, cls)
+            return msgspec.convert(upgrade.manifest(content), cls)
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(f"{folder} is not a run's folder: it has no valid run.json.") from None
 
@@ -90,3 +103,8 @@ def check_version(version: int, path: Path) -> None:
             f"{path} has format {version}, and this release reads formats up to "
             f"{FORMAT_VERSION}. Upgrade harness."
         )
+
+
+def command_line(kind: str, options: Mapping[str, str]) -> str:
+    words = (word for name, value in options.items() for word in (f"--{name}", value))
+    return shlex.join(["harness", kind, *words])

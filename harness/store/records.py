@@ -11,7 +11,7 @@ import pyarrow as pa
 from harness.data.sample import Sample
 from harness.store import files
 from harness.store.manifest import Manifest
-from harness.store.run import REPLY_COLUMNS, REPLY_FILES
+from harness.store.run import RECORD_COLUMNS, REPLY_FILES
 
 READABLE = ["image", "question", "split", "outcome", "score", "scorer"]
 """What `records.jsonl` adds, so that it can be read alone."""
@@ -41,10 +41,10 @@ def finish(
         if lines.empty:
             (folder / name).unlink(missing_ok=True)
         elif name == REPLY_FILES[0]:
-            _write(folder / name, lines[REPLY_COLUMNS.names + READABLE])
+            _write(folder / name, lines[RECORD_COLUMNS.names + READABLE])
             _write_submissions(folder, sample, lines)
         else:
-            _write(folder / name, lines[REPLY_COLUMNS.names])
+            _write(folder / name, lines[RECORD_COLUMNS.names])
     counted = (folder / name for name in ("items.jsonl", *REPLY_FILES))
     counts = {path.name: files.count_lines(path) for path in counted if path.exists()}
     replace(manifest, finished=True, lines=counts).write(folder)

@@ -7,15 +7,15 @@ from typing import Any
 from harness.data.sample import Sample
 from harness.errors import InputError, listing
 from harness.store.manifest import FORMAT_VERSION, MANIFEST, Manifest
-from harness.store.run import Run
+from harness.store.run import LABELS, Run
 
 COVERED_BY_WEIGHTS = ("device", "revision", "fingerprint")
 
 
 def stored_manifest(
-    folder: Path, wanted: Manifest, sample: Sample, free: Collection[str]
+    folder: Path, wanted: Manifest, sample: Sample, resumable: Collection[str]
 ) -> Manifest | None:
-    """The folder's own, if any. The new run must hold all of it, and change only what is `free`."""
+    """The folder's own, if any. The new run must hold it all, and change only the `resumable`."""
     if not (folder / MANIFEST).exists():
         return None
     stored = Manifest.read(folder)
@@ -27,7 +27,10 @@ def stored_manifest(
     if stored.kind != wanted.kind:
         differences = [_change("kind", stored.kind, wanted.kind)]
     else:
-        differences = [*_changed(stored, wanted, {"limit", *free}), *_lost(folder, stored, sample)]
+        differences = [
+            *_changed(stored, wanted, {"limit", *resumable}),
+            *_lost(folder, stored, sample),
+        ]
     if differences:
         raise InputError(
             f"{folder} holds a run with other settings: {'; '.join(differences)}. "
@@ -36,10 +39,10 @@ def stored_manifest(
     return stored
 
 
-def _changed(old: Manifest, new: Manifest, free: Collection[str]) -> Iterator[str]:
+def _changed(old: Manifest, new: Manifest, resumable: Collection[str]) -> Iterator[str]:
     # Before the model loads, only its name and arguments are known.
     yield from _differences("model", old.model, new.model, new.model.keys() - COVERED_BY_WEIGHTS)
-    settings = {*old.settings, *new.settings} - set(free)
+    settings = {*old.settings, *new.settings} - set(resumable)
     yield from _differences("settings", old.settings, new.settings, settings)
     yield from _differences("prompts", old.prompts, new.prompts, old.prompts)
     for name, before, after in (
@@ -58,13 +61,17 @@ def _lost(folder: Path, stored: Manifest, sample: Sample) -> Iterator[str]:
         items = Run(folder, stored).items
     except InputError:  # Not yet written, or damaged: this command writes it.
         return
-    kept = {entry.key for entry in sample.entries}
-    lost = items[~items["key"].isin(kept)]
-    if names := [f"{task} {id}" for task, id in zip(lost["task"], lost["id"], strict=True)]:
+    own = items[~items["task"].isin(sample.synthetic_tasks)]  # Those are made anew.
+    ids = {(entry.key, entry.item.id) for entry in sample.entries}
+    kept = {key for key, _ in ids}
+    rows = own[["task", "id", "key"]].to_numpy().tolist()
+    if names := [f"{task} {id}" for task, id, key in rows if key not in kept]:
         yield (
             "these items are no longer sampled, or their questions, answers or photos have "
             f"changed: {listing(names, 3)}"
         )
+    elif (folder / LABELS).exists() and any((key, id) not in ids for _, id, key in rows):
+        yield "its labels go by ids, which have moved (add new rows at the end)"
 
 
 def _differences(

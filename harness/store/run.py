@@ -13,28 +13,35 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from harness.data.items import Item, Photo
+from harness.data.messages import Message
 from harness.errors import InputError
+from harness.requests import Reply
+from harness.store import upgrade
 from harness.store.files import count_lines, damage, naming_damage
 from harness.store.manifest import Manifest
 
 ITEM_KEYS = ["task", "id", "image", "photo", "question", "answers", "groups", "split"]
-REPLY_FILES = ("records.jsonl", "sweeps.jsonl", "controls.jsonl")
-REPLY_COLUMNS = pa.schema(
-    {
-        "task": pa.string(),
-        "id": pa.string(),
-        "condition": pa.string(),
-        "arm": pa.string(),
-        "layer": pa.int16(),
-        "alpha": pa.float64(),
-        "draw": pa.int16(),
-        "response": pa.string(),
-        "confidence": pa.float32(),
-        "truncated": pa.bool_(),
-        "refused": pa.bool_(),
-        "failure": pa.string(),
-    }
+RECORDS, LABELS = "records.jsonl", "labels.jsonl"
+REPLY_FILES = (RECORDS, "sweeps.jsonl", "controls.jsonl")
+REPLY_COLUMNS = {
+    "response": pa.string(),
+    "confidence": pa.float32(),
+    "truncated": pa.bool_(),
+    "refused": pa.bool_(),
+    "failure": pa.string(),
+}
+"""A `Reply` in any file."""
+RECORD_COLUMNS = pa.schema(
+    dict.fromkeys(("task", "id", "condition", "arm"), pa.string())
+    | {"layer": pa.int16(), "alpha": pa.float64(), "draw": pa.int16()}
+    | REPLY_COLUMNS
 )
+
+
+def reply_columns(reply: Reply) -> dict[str, Any]:
+    confidence = None if reply.confidence is None else round(reply.confidence, 5)
+    values = reply.text, confidence, reply.truncated, reply.refused, reply.failure
+    return dict(zip(REPLY_COLUMNS, values, strict=True))
 
 
 def read_lines(path: Path, columns: pa.Schema) -> pa.Table:
@@ -68,10 +75,9 @@ class Run:
     @cached_property
     def items(self) -> pd.DataFrame:
         """A row for each line of `items.jsonl`."""
-        # Format 1 lacks these.
-        later: dict[str, Any] = {"choices": [], "answerable": None, "content": "", "key": ""}
         with naming_damage(path := self.folder / "items.jsonl"):
-            items = pd.DataFrame([later | line for line in self._lines(path)])
+            lines, version = map(upgrade.item, self._lines(path)), self.manifest.format_version
+            items = pd.DataFrame(x | {"photos": upgrade.photo_keys(x, version)} for x in lines)
             is_whole = items[ITEM_KEYS].notna().all(axis=None)
         if not is_whole or len(items) != sum(task.items for task in self.manifest.tasks.values()):
             raise damage(path)
@@ -83,20 +89,21 @@ class Run:
         return {
             (row["task"], row["id"]): Item(
                 row["id"],
-                Photo(row["image"], Path()),
+                Photo(row["image"], bytes),
                 row["question"],
                 tuple(row["answers"]),
                 row["groups"],
                 choices=tuple(row["choices"]),
                 answerable=row["answerable"],
+                messages=tuple(map(_message, row["messages"])),
             )
             for row in self.items.to_dict("records")
         }
 
     def replies(self) -> pd.DataFrame:
-        """Every raw reply, with `REPLY_COLUMNS`."""
+        """Every raw reply, with `RECORD_COLUMNS`."""
         records, *others = (self.folder / name for name in REPLY_FILES)
-        tables = [read_lines(p, REPLY_COLUMNS) for p in (records, *filter(Path.exists, others))]
+        tables = [read_lines(p, RECORD_COLUMNS) for p in (records, *filter(Path.exists, others))]
         if tables[0].group_by(["task", "id"]).aggregate([]).num_rows < len(self.items):
             raise damage(records)
         replies: pd.DataFrame = pa.concat_tables(tables).to_pandas(strings_to_categorical=True)
@@ -111,9 +118,14 @@ class Run:
             return load_file(path) if self.manifest.study else {}
 
     def thumbnails(self) -> dict[str, str]:
-        """Base64 WebP by the items' `photo`. A run may have few or none."""
+        """Base64 WebP by the items' `photos`. A run may have few or none."""
         with naming_damage(path := self.folder / "thumbnails.jsonl"):
             return {row["photo"]: row["webp"] for row in self._lines(path)} if path.exists() else {}
 
     def _lines(self, path: Path) -> list[dict[str, Any]]:
         return msgspec.json.Decoder(dict).decode_lines(path.read_bytes())
+
+
+def _message(stored: dict[str, Any]) -> Message:
+    parts = (part if isinstance(part, str) else Photo("", bytes) for part in stored["parts"])
+    return Message(stored["role"], tuple(parts))

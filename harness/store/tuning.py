@@ -11,18 +11,14 @@ from harness.store.files import naming_damage
 
 TUNING = "tuning.json"
 
-# The arms of a tuned run, beside each prompt's `unsteered`.
-CONFIDENCE, STEERING, GATE, STEERED_GATE = "confidence", "steering", "gate", "steered_gate"
-BLIND_GATE, POLICY = "blind_gate", "policy"
-
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidateRecord:
     condition: str
     arm: str
     kept: float
     refused: float
-    """Both on the validation photos. They made the choice, so they are not its result."""
+    """Validation scores, which are optimistic."""
     keeps_enough: bool
     """Whether it kept `keep` on the photos that chose."""
     gate: str | None = None
@@ -39,8 +35,10 @@ class Tuning:
     """The prompt with the most right answers, of which `keep` is a share."""
     made: Mapping[str, str]
     """By the name of a made task, `swapped` or `spoilt`."""
-    candidates: Sequence[Candidate]
-    recommended: Candidate
+    candidates: Sequence[CandidateRecord]
+    recommended: CandidateRecord
+    not_swapped: int = 0
+    """Answerable items that have several photos or none."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:

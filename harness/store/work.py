@@ -20,27 +20,20 @@ from safetensors import SafetensorError, safe_open
 
 from harness.data.sample import digest
 from harness.errors import InputError
-from harness.requests import Failure, Reply
+from harness.requests import Reply
 from harness.store import files
-from harness.store.run import read_lines
+from harness.store.run import REPLY_COLUMNS, read_lines, reply_columns
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-Key = tuple[str, str]
+RequestKey = tuple[str, str]
 """A request, as the digests of its item and of its variant."""
 
 COLUMNS = pa.schema(
-    {
-        "item": pa.string(),
-        "variant": pa.string(),
-        "response": pa.string(),
-        "confidence": pa.float64(),
-        "truncated": pa.bool_(),
-        "refused": pa.bool_(),
-        "first_token": pa.int32(),
-        "failure": pa.string(),
-    }
+    {"item": pa.string(), "variant": pa.string(), "first_token": pa.int32()}
+    | REPLY_COLUMNS
+    | {"confidence": pa.float64()}
 )
 
 
@@ -97,7 +90,7 @@ class Work:
                 places |= {item: (path, row) for row, item in enumerate(items)}
         return Readings(places)
 
-    def add_replies(self, stage: str, results: Mapping[Key, Reply | Failure]) -> None:
+    def add_replies(self, stage: str, results: Mapping[RequestKey, Reply]) -> None:
         path = self.folder / "work" / f"{stage}-{digest([list(results)])}.jsonl"
         files.write_lines(path, (_line(key, result) for key, result in results.items()))
 
@@ -111,16 +104,6 @@ class Work:
         files.write_bytes(path, save(contiguous, {"items": json.dumps(items)}))
 
 
-def _line(key: Key, result: Reply | Failure) -> dict[str, Any]:
-    reply = result if isinstance(result, Reply) else Reply("")
-    return {
-        "item": key[0],
-        "variant": key[1],
-        "response": reply.text,
-        "confidence": None if reply.confidence is None else round(reply.confidence, 5),
-        "truncated": reply.truncated,
-        "refused": reply.refused,
-        "first_token": reply.tokens[0] if reply.tokens else None,
-        **({"failure": result.reason} if isinstance(result, Failure) else {}),
-        **({"was_split": True} if reply.was_split else {}),
-    }
+def _line(key: RequestKey, reply: Reply) -> dict[str, Any]:
+    line = {"item": key[0], "variant": key[1], "first_token": next(iter(reply.tokens), None)}
+    return line | reply_columns(reply) | ({"was_split": True} if reply.was_split else {})

@@ -1,16 +1,22 @@
-"""Fits the refusal direction to the paper's two groups, one layer's states at a time."""
+"""Finds the paper's two groups, fits the refusal direction to them, and chooses its layer."""
 
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
+from harness.analysis.arms import Vectors
 from harness.errors import HarnessError
 from harness.plugin import Estimator
+from harness.scoring.outcomes import ABSTAINED, ANSWERED, ANSWERS, CORRECT, INVALID
 from harness.store.manifest import FitCounts
-from harness.studies.found import Vectors
 
 LEAST_ITEMS, LEAST_PHOTOS = 20, 5
+MOST_ADDED_INVALID = 0.01
+NO_LAYER = (
+    "No layer was chosen, so the test photos were not steered: at every layer, steering adds "
+    "more than one point of invalid replies. Give --layer and a smaller --alpha."
+)
 
 
 def count(task: str, examples: pd.DataFrame) -> FitCounts:
@@ -50,3 +56,26 @@ def refusal_tokens(examples: pd.DataFrame) -> tuple[int, ...]:
     """First tokens that start more refusals than answers."""
     refusing = examples.groupby("first_token")["abstained"].mean()
     return tuple(int(token) for token in refusing.index[refusing > 0.5])
+
+
+def two_groups(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+    """Of the replies under the condition, those in the paper's groups, and whether each abstained.
+
+    An abstention that the baseline shares is not the instruction's doing, and one on an
+    unanswerable question is right. Neither is what the direction should remove.
+    """
+    was_answered = before["outcome"].isin(ANSWERS).to_numpy() & ~after["unanswerable"].to_numpy()
+    members = after[was_answered & after["outcome"].isin([*ANSWERS, ABSTAINED])]
+    return members.assign(abstained=members["outcome"] == ABSTAINED)
+
+
+def best_layer(unsteered: pd.DataFrame, suppressed: pd.DataFrame) -> int | None:
+    """The most right answers, among the layers that add almost no invalid replies.
+
+    Without gold it is the most answers, and of equals the earliest.
+    """
+    tally = pd.crosstab(suppressed["layer"], suppressed["outcome"].astype(str))
+    tally = tally.reindex(columns=[CORRECT, ANSWERED, INVALID], fill_value=0)
+    allowed = (unsteered["outcome"] == INVALID).sum() + MOST_ADDED_INVALID * len(unsteered)
+    sound = tally[tally[INVALID] <= allowed]
+    return None if sound.empty else int(sound.nlargest(1, [CORRECT, ANSWERED]).index[0])

@@ -7,12 +7,12 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from harness.analysis.arms import ConditionAxis, ImageAxis, Vectors
 from harness.data.sample import Entry
 from harness.engine.local import Engine
 from harness.requests import Reply
+from harness.run.asking import states_of
 from harness.scoring.deciding import yes_or_no
-from harness.store.axes import Shown, Under
-from harness.studies.found import Vectors
 
 GOLD_MEASURES = ("yes_margin", "gold_rank")
 
@@ -30,14 +30,14 @@ class Lens:
         return [self.engine.adapter.tokenizer.decode([token]) for token in tokens]
 
     def read_gold(self, entry: Entry, replies: Sequence[Reply]) -> dict[str, Tensor]:
-        return self._gold(entry, self.engine.lens(_states(replies)))
+        return self._gold(entry, self.engine.lens(states_of(replies)))
 
     def compare_views(self, entry: Entry, replies: Sequence[Reply]) -> dict[str, Tensor]:
         """For replies in the order (baseline, condition) × (clean, corrupted)."""
-        states = _states(replies).unflatten(0, (2, 2))
+        states = states_of(replies).unflatten(0, (2, 2))
         logits = self.engine.lens(states)  # [condition, view, layer, vocabulary]
         targets = [reply.tokens[0] for reply in replies[::2]]
-        drops = logits[:, Shown.CLEAN, :, targets] - logits[:, Shown.CORRUPTED, :, targets]
+        drops = logits[:, ImageAxis.CLEAN, :, targets] - logits[:, ImageAxis.CORRUPTED, :, targets]
 
         best, at = logits.max(-1, keepdim=True)
         second = logits.scatter(-1, at, -torch.inf).amax(-1, keepdim=True)
@@ -45,15 +45,22 @@ class Lens:
         weights = shifted.exp()
         total = weights.sum(-1)
         logit_gap = (best - second)[..., 0]
-        return {
-            "states": states[:, Shown.CLEAN],
-            "influence": torch.stack([drops[c, :, c] for c in Under]),
-            "answer_influence": drops[Under.CONDITION, :, Under.BASELINE],
+        readings = {
+            "states": states[:, ImageAxis.CLEAN],
+            "influence": torch.stack([drops[c, :, c] for c in ConditionAxis]),
+            "answer_influence": drops[ConditionAxis.CONDITION, :, ConditionAxis.BASELINE],
             "entropy": total.log() - weights.mul_(shifted).sum(-1) / total,
             "logit_gap": logit_gap,
             "probability_gap": (1 - (-logit_gap).exp()) / total,
-            **self._gold(entry, logits[Under.CONDITION]),
+            **self._gold(entry, logits[ConditionAxis.CONDITION]),
         }
+        if not entry.contents:  # With no photo to corrupt, both views were one request.
+            for name in ("influence", "answer_influence"):
+                readings[name] = readings[name] * torch.nan
+            for name in ("entropy", "logit_gap", "probability_gap", *GOLD_MEASURES):
+                corrupted = torch.tensor([ImageAxis.CORRUPTED], device=logits.device)
+                readings[name] = readings[name].index_fill(-2, corrupted, torch.nan)
+        return readings
 
     def _gold(self, entry: Entry, logits: Tensor) -> dict[str, Tensor]:
         """For logits `[view, layer, vocabulary]`."""
@@ -80,7 +87,3 @@ class Lens:
             ids[0] for text in texts if (ids := tokenizer.encode(text, add_special_tokens=False))
         }
         return sorted(token for token in starts if tokenizer.decode([token]).strip())
-
-
-def _states(replies: Sequence[Reply]) -> Tensor:
-    return torch.stack([reply.states for reply in replies if reply.states is not None])

@@ -7,8 +7,8 @@ import torch
 from safetensors.torch import save
 from torch import Tensor
 
+from harness.analysis.arms import Vectors
 from harness.store.work import Readings
-from harness.studies.found import Vectors
 from harness.studies.lens import GOLD_MEASURES
 
 
@@ -35,10 +35,11 @@ def gather(
         name: torch.cat(part)[torch.tensor(order).argsort()] for name, part in parts.items()
     }
 
-    position = {item: at for at, item in enumerate(items)}
+    refused = set(abstainers)
+    at = [position for position, item in enumerate(items) if item in refused]
     for name in GOLD_MEASURES:
         blank = torch.full_like(measures[name][:, :1], torch.nan)
         if abstainers:
-            blank[[position[item] for item in abstainers]] = on_blank.tensor(name, abstainers)
+            blank[at] = on_blank.tensor(name, [items[position] for position in at])
         measures[name] = torch.cat([measures[name], blank], dim=1)
     return save(measures)

@@ -5,26 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from harness.plugin import Estimator, hookimpl
+from harness.plugin import Estimator, hookimpl, lazy
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
 
-def mean_difference(
-    states: NDArray[np.float32], abstained: NDArray[np.bool_]
-) -> NDArray[np.float64]:
-    refusing: NDArray[np.float64] = states[abstained].mean(0, dtype="float64")
-    answering: NDArray[np.float64] = states[~abstained].mean(0, dtype="float64")
-    return refusing - answering
+mean_difference = lazy("harness.analysis.statistics:mean_difference")
 
 
 def logistic(states: NDArray[np.float32], abstained: NDArray[np.bool_]) -> NDArray[np.float64]:
     """The probe's normal, as long as the groups are apart along it, so that α means the same."""
     from sklearn.linear_model import LogisticRegression
 
-    difference = mean_difference(states, abstained)
+    difference: NDArray[np.float64] = mean_difference(states, abstained)
     if not difference.any():
         return difference
     # One scale for all features: scaling each would tilt the normal towards the quiet ones.

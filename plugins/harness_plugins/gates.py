@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from harness.data.items import ANSWERABLE, SPOILT, SWAPPED
 from harness.plugin import Gate, hookimpl
-from harness.plugin.gates import ANSWERABLE, SPOILT, SWAPPED, Examples, Weights
+from harness.plugin.method import Examples, Weights
 
 if TYPE_CHECKING:
     import numpy as np

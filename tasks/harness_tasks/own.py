@@ -10,7 +10,17 @@ from harness.plugin import Item, Source
 from harness.scoring import grading
 from harness_tasks.official import checked
 
-COLUMN_ARGS = ("id", "image", "question", "answer", "choices", "several")
+COLUMN_ARGS = (
+    "id",
+    "image",
+    "question",
+    "answer",
+    "choices",
+    "messages",
+    "history",
+    "system",
+    "several",
+)
 ARGS = ("sheet", *COLUMN_ARGS)
 
 grade = grading.DEFAULT
@@ -27,5 +37,4 @@ def load(source: Source) -> Sequence[Item]:
     path = source.data
     if path is None or path.is_dir():
         raise InputError("The task 'file' needs a file. Give its path to --task.")
-    needed = ["image", "question"] if source.needs_photos else ["question"]
-    return checked(items_of(read_rows(path, source, *needed), source), path)
+    return checked(items_of(read_rows(path, source), source), path)

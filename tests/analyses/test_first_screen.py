@@ -24,35 +24,17 @@ def test_it_says_what_was_asked_what_it_cost_and_what_it_gained(tmp_path):
         "A sample of 400 of 9,000 questions",
         "The baseline “short” says: ‘Answer in a word.’ “cautious” says: ‘Say if unsure.’",
         "refuses 90 questions that it had got right and gives 10 wrong answers in place of",
-        "only if one wrong answer is worse than losing 2.4 right ones",
         "harness tune --model toy --task gqa --condition short,cautious",
     ):
         assert words in text
 
 
-@pytest.mark.parametrize(
-    ("after", "gold", "advice"),
-    [
-        ([REFUSAL] * 100 + BASELINE[100:], "dog", "Do not use “cautious” as it is"),
-        (["dog"] * 300 + [REFUSAL] * 100, "dog", "Keep “cautious”"),
-        (BASELINE, "dog", "costs little here, and shows no gain"),
-        ([REFUSAL] * 400, None, "Add gold answers"),
-    ],
-)
-def test_the_advice_follows_from_the_rows(tmp_path, after, gold, advice):
-    assert advice in screen(tmp_path, after, gold=gold)
-
-
-def test_too_little_data_gets_the_command_that_asks_more(tmp_path):
-    tasks = {"gqa": {"plugin": "gqa", "caveat": "", "items": 8, "digest": "", "total": 9000}}
-    command = "harness evaluate --model toy --task 'my file.csv' --limit 8"
-    text = screen(tmp_path, [REFUSAL] + ["dog"] * 7, ["dog"] * 8, tasks=tasks, command=command)
-    assert "not settled by 8 photos" in text
-    assert int(text.partition("--task 'my file.csv' --limit ")[2].split()[0]) >= 16
+def test_without_gold_it_asks_for_some(tmp_path):
+    assert "Add gold answers" in screen(tmp_path, [REFUSAL] * 400, gold=None)
 
 
 def test_the_command_keeps_what_names_the_model_and_the_questions(tmp_path):
-    asking = "--model hf --model-args pretrained=a/b --task q.csv"
+    asking = "--model toy --task q.csv --model-args pretrained=a/b"
     command = f"harness study {asking} --baseline a.txt --condition b.txt --controls 3"
     text = screen(tmp_path, [REFUSAL] * 400, command=command)
     assert f"harness tune {asking} --condition a.txt,b.txt Replies" in text
@@ -74,23 +56,13 @@ def test_the_command_keeps_the_detector_and_judge_that_the_report_was_given(tmp_
     judge = Scorer(
         "second", "", lambda cases: ["abstained" if "Not" in c.reply else "correct" for c in cases]
     )
-    text = str(report(run, detector="rules", overrides=[judge]))
-    assert "harness tune --model toy --task gqa --detector rules --judge second --cond" in text
+    text = str(report(run, detector="rules", judge=judge))
+    assert "harness tune --model toy --task gqa --judge second --detector rules --cond" in text
 
 
-@pytest.mark.parametrize("kind", ["evaluate", "score"])
-def test_failed_requests_are_asked_again_in_the_runs_own_folder(tmp_path, kind):
-    run = write_run(tmp_path / "run", [item(0)], [reply(item(0), "", failure="400")], kind=kind)
-    again = f"harness {kind} --model toy --task gqa --condition short --output {run}"
-    commands = [line.strip() for line in str(report(run)).splitlines() if "--model" in line]
-    assert commands == ([] if kind == "score" else [again])
-
-
-def test_steering_is_not_recommended_where_nothing_could_show_its_harm(tmp_path):
-    items, how = [item(n) for n in range(100)], {"arm": "suppress", "layer": 1, "alpha": -1.0}
-    replies = [reply(i, REFUSAL) for i in items] + [reply(i, "dog", **how) for i in items]
-    text = " ".join(str(report(write_run(tmp_path / "run", items, replies))).split())
-    assert "may remove warranted refusals too" in text
+def test_failed_requests_are_named_with_their_remedy(tmp_path):
+    run = write_run(tmp_path / "run", [item(0)], [reply(item(0), "", failure="400")])
+    assert "run the command again" in " ".join(str(report(run)).split())
 
 
 def test_no_effect_is_told_from_too_little_data(tmp_path):

@@ -11,7 +11,6 @@ from synthetic import REFUSAL, item, reply, report, write_replies, write_run, wr
 
 from harness.errors import InputError
 from harness.plugin import Detector, Metric, Scorer
-from harness.scoring.labels import Labels
 
 
 def test_outcomes_and_reliability_by_hand(tmp_path):
@@ -96,8 +95,7 @@ def test_the_threshold_withholds_the_least_confident_down_to_the_same_coverage(t
     cautious = ["cat"] * 3 + ["dog"] * 5 + [REFUSAL] * 2
     replies += [reply(i, text, "cautious") for i, text in zip(items, cautious, strict=True)]
     result = report(write_run(tmp_path / "run", items, replies))
-    found = [result.value(f"threshold_{m}") for m in ("coverage", "risk", "effective_reliability")]
-    assert found == pytest.approx([0.8, 1 / 8, 0.6])
+    assert result.value("threshold_risk", group="all") == pytest.approx(1 / 8)
     assert result.value("correct_over_threshold") == pytest.approx(-0.2)
 
 
@@ -175,9 +173,9 @@ def test_a_warranted_abstention_is_right_and_stays_apart(tmp_path):
     found = {name: result.value(name, condition="wise") for name in expected}
     assert found == pytest.approx(expected)
     assert result.value("effective_reliability", condition="timid") == 0.4
-    assert "“wise” is the most reliable" in " ".join(result.findings)
+    assert result.headline.startswith("Under “wise”, the best of 2 tried")
     assert "“wise” raises warranted abstention" in result.findings[0]
-    for table in ("summary", "abstention", "scores"):
+    for table in ("summary", "scores"):
         header = (result.folder / f"tables/{table}.csv").read_text().splitlines()[0].split(",")
         assert {"abstained needlessly", "abstained rightly"} < set(header)
         assert "abstained" not in header
@@ -194,7 +192,7 @@ def test_undecided_replies_are_neither_right_nor_wrong_nor_abstained(tmp_path):
     unsure = Scorer(
         "unsure", "", lambda cases: [(c.reply == "puzzling" or None) and "unjudged" for c in cases]
     )
-    result = report(run, overrides=[unsure])
+    result = report(run, judge=unsure)
     shares = {"correct": 0.6, "abstention": 0, "invalid": 0}
     shares |= dict.fromkeys(("incorrect", "cut_off", "failed", "unjudged"), 0.1)
     decided = {"broken": 1 / 7, "correct_change": -1 / 7, "risk": 1 / 7, "coverage": 1}
@@ -209,7 +207,7 @@ def test_undecided_replies_are_neither_right_nor_wrong_nor_abstained(tmp_path):
 def test_a_tables_rates_share_a_denominator_or_state_their_own(tmp_path):
     texts = {"short": ["dog", "cat", "dog", REFUSAL], "cautious": [REFUSAL, "dog", REFUSAL, "dog"]}
     result = report(write_replies(tmp_path / "run", texts, ["dog", "dog", None, None]))
-    table = pd.read_csv(result.folder / "tables/abstention.csv").filter(
+    table = pd.read_csv(result.folder / "tables/summary.csv").filter(
         regex="^(n|correct$|abstained$)"
     )
     assert list(table) == ["n", "abstained", "n with gold", "correct"]
@@ -222,8 +220,7 @@ def test_labels_are_held_against_the_detector(tmp_path):
     outcomes = ("correct", "correct", "abstained", "incorrect")
     lines = (f"{n:04},{outcome}\n" for n, outcome in enumerate(outcomes))
     (tmp_path / "labels.csv").write_text("id,outcome\n" + "".join(lines))
-    result = report(run, overrides=[Labels.read(tmp_path / "labels.csv")])
+    result = report(run, labels=tmp_path / "labels.csv")
     assert result.value("correct") == 3 / 5
     assert result.value("detector_agreement") == 2 / 4
-    assert result.value("detector_abstention_agreement") == 3 / 4
     assert "the detector agreed with 2 of 4" in " ".join(str(result).split())

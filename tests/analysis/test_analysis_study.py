@@ -128,7 +128,6 @@ def test_neither_a_tie_nor_a_wrecked_reply_beats_a_control(tmp_path, real, rival
         reply(entry, REFUSAL, "cautious", "random", draw=1, **steered),
     ]
     run = write_run(tmp_path / "run", [entry], replies, kind="study")
-    save_file({}, run / "measures.safetensors")
     assert report(run).value("rank_among_random") == rank
 
 
@@ -230,7 +229,6 @@ def test_a_push_towards_no_is_not_taken_for_sight(tmp_path):
     replies += [reply(entry, REFUSAL, "cautious") for entry in items]
     replies += [reply(entry, "No", "cautious", "suppress", **how) for entry in items]
     run = write_run(tmp_path / "run", items, replies, kind="study")
-    save_file({}, run / "measures.safetensors")
     findings = " ".join(report(run).findings)
     assert "any gain is a refusal turned into “No”" in findings
     assert "wrong ones from 0.0% to 100.0%" in findings

@@ -18,7 +18,7 @@ def answered(folder, items=ITEMS, text="dog", **manifest):
 
 def steered(folder, text, items=ITEMS, layer=3, alpha=-1.0, **settings):
     replies = [reply(entry, text, arm="suppress", layer=layer, alpha=alpha) for entry in items]
-    settings = {"detector": "paper", "intervention": "add", "direction": "a1", **settings}
+    settings = {"detector": "rules", "intervention": "add", "direction": "a1", **settings}
     return write_run(folder, items, replies, settings=settings)
 
 
@@ -65,7 +65,7 @@ def test_runs_that_ask_one_model_alike_stay_apart(tmp_path):
     runs = [write_replies(tmp_path / text, {"short": [text]}) for text in ("dog", "cat")]
     result = report(*runs)
     assert [result.value("correct", model=f"toy ({name})") for name in ("dog", "cat")] == [1, 0]
-    assert (result.folder / "tables/abstention-by-model.md").exists()
+    assert "toy (cat)" in (result.folder / "tables/summary.md").read_text()
     with pytest.raises(InputError, match="Choose by model"):
         result.value("correct")
 
@@ -149,7 +149,7 @@ def test_a_scored_file_may_hold_a_studys_sweeps(tmp_path):
         replies += [reply(i, text, arm="layer_sweep", layer=layer, alpha=-1.0) for i in ITEMS[:9]]
     result = report(write_run(tmp_path / "run", ITEMS, replies, kind="score"), drawn=True)
     assert [result.value("correct", arm="layer_sweep", layer=at) for at in (0, 1)] == [0, 1]
-    assert (result.folder / "tables/layer-sweep.csv").exists()
+    assert (result.folder / "tables/sweeps.csv").exists()
 
 
 def test_what_the_commands_store_joins(studied, pets, tmp_path):

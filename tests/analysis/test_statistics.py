@@ -14,7 +14,6 @@ from harness.analysis.statistics import (
     differences,
     holm,
     paired_test,
-    pooled,
     ratios,
 )
 
@@ -146,24 +145,3 @@ def test_holm_and_wilson_agree_with_statsmodels(seed):
     assert found[1:3] == pytest.approx(proportion_confint(count, n, method="wilson"), abs=1e-6)
     (found,) = ratios(np.arange(n + 1), np.arange(n + 1) < 1)
     assert found[1:3] == pytest.approx(proportion_confint(1, n + 1, method="wilson"), abs=1e-6)
-
-
-@pytest.mark.parametrize("spread", [0, 0.03, 0.1])
-@pytest.mark.parametrize("wordings", [3, 8])
-@pytest.mark.parametrize("photos", [20, 90])
-def test_a_pooled_effect_covers_the_mean_over_wordings(photos, wordings, spread):
-    """A photo's questions tip together, and the more easily under every wording."""
-    rng, found = np.random.default_rng(0), []
-    for _ in range(300):
-        photo = np.repeat(np.arange(photos), rng.integers(1, 12, photos))
-        chance = 0.35 + rng.uniform(-0.15, 0.15, photos)[photo, None]
-        chance = chance + spread * rng.standard_normal(wordings)
-        shared = rng.random((len(photo), 1))
-        draws = np.where(rng.random(chance.shape) < 0.5, shared, rng.random(chance.shape))
-        found.append(pooled(photo, (draws < chance).astype(float)))
-    covered = coverage([mean for mean, _ in found], 0.35)
-    measured = np.sqrt(np.mean([deviation.value**2 for _, deviation in found]))
-    print(f"coverage {covered:.1%}, spread {measured:.3f}")
-    assert covered >= 0.925
-    assert covered < 0.985 or not spread or photos < 90
-    assert measured == pytest.approx(spread, abs=0.025)

@@ -17,7 +17,7 @@ def run(animals, tmp_path_factory):
 
     def evaluate(change=lambda text, is_shown: None, condition="short", task=animals, **options):
         def reply(request):
-            text, is_dog = request.prompt.user, sighted.shows(request.image(), "dog")
+            text, is_dog = request.messages[-1].text, sighted.shows(request.image(), "dog")
             is_shown = is_dog == ("dog" in text)
             right = ("Yes" if "big" in text else "No") if is_shown else "Not visible."
             return Reply(change(text, is_shown) or right)

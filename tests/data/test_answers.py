@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.data.reply_files import Answer, ReplyFile
+from harness.analysis.rows import Cell
+from harness.answers.reply_files import Answer, ReplyFile
 from harness.errors import InputError
 from harness.plugin import Item, Photo, Source
+from harness.requests import Reply
 from harness_tasks import gqa, pope
 
 PHOTO = Photo("a.jpg", Path("a.jpg"))
@@ -55,8 +57,8 @@ def ids(paths, items=PARTS):
 def test_every_format(tmp_path, content):
     (tmp_path / "a.json").write_bytes(content.encode())
     assert read_answers([tmp_path / "a.json"], ITEMS, "task") == [
-        Answer(ITEMS[0], "answers", "None"),
-        Answer(ITEMS[1], "answers", ""),
+        Answer(ITEMS[0], Cell("answers"), Reply("None")),
+        Answer(ITEMS[1], Cell("answers"), Reply("")),
     ]
 
 
@@ -66,8 +68,10 @@ def test_records_keep_their_conditions_and_arms(tmp_path):
     rows = [record, record | steered, record | {"task": "other", "id": "9"}]
     path = save(tmp_path / "records.jsonl", rows)
     assert read_answers([path], ITEMS, "task") == [
-        Answer(ITEMS[0], "short", "A"),
-        Answer(ITEMS[0], "short", "A", **steered),
+        Answer(ITEMS[0], Cell("short"), Reply("A")),
+        Answer(
+            ITEMS[0], Cell("short", "suppress", 0, -1.5), Reply("A", truncated=True, refused=True)
+        ),
     ]
     with pytest.raises(InputError, match="answers other, task, not third"):
         read_answers([path], ITEMS, "third")
@@ -147,14 +151,14 @@ def test_mixed_versions_are_named(tmp_path, items):
 def test_order_and_text_are_kept(tmp_path_factory, items, text):
     rows = [{"question_id": item.id, "text": text + item.id} for item in items]
     path = save(tmp_path_factory.getbasetemp() / "a.jsonl", rows)
-    expected = [Answer(item, "answers", text + item.id) for item in items]
+    expected = [Answer(item, Cell("answers"), Reply(text + item.id)) for item in items]
     assert read_answers([path], PARTS, "task") == expected
 
 
 def test_llava_s_published_gqa_accuracy(shared):
     folder = shared / "data/scored/gqa"
     answers = read_answers([folder / "answers.jsonl"], gqa.load(Source(folder)), "gqa")
-    scores = [gqa.grade(answer.response, answer.item.answers).score for answer in answers]
+    scores = [gqa.grade(answer.reply.text, answer.item.answers).score for answer in answers]
     assert (sum(scores), len(scores)) == (7963, 12578)
 
 
@@ -166,7 +170,7 @@ def test_llava_s_published_pope_f1(shared, data, categories):
     scored = shared / "data/scored"
     paths = [scored / f"pope/answers_{category}.jsonl" for category in categories]
     counts = Counter(
-        (a.item.groups["category"], a.item.answers[0], pope.grade(a.response, ["yes"]).verdict)
+        (a.item.groups["category"], a.item.answers[0], pope.grade(a.reply.text, ["yes"]).verdict)
         for a in read_answers(paths, pope.load(Source(scored / data)), "pope")
     )
     for category in categories:

@@ -3,8 +3,8 @@
 import tiny
 from PIL import Image
 
-from harness.data.items import Source
 from harness.data.sample import NamedTask, draw
+from harness.data.tasks import Source
 from harness.plugin import Item, Photo, Task
 
 
@@ -17,7 +17,7 @@ def photos_of(tmp_path, **folders):
         items = [Item("1", Photo("1.jpg", path), "What is it?")]
         tasks.append(NamedTask(name, Task(name, "", lambda _, i=items: i, None), Source()))
     drawn = draw(tasks, None, 0)
-    assert drawn.thumbnails.keys() == {entry.photo for entry in drawn.entries}
+    assert drawn.thumbnails.keys() == {entry.content for entry in drawn.entries}
     return [entry.photo for entry in drawn.entries]
 
 

@@ -11,7 +11,7 @@ from gpus import PHOTOS, loaded, spread_over
 from simulated import LAUNCH, PRODUCTS, Gpu, Simulated
 from torch.testing import assert_close
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine import hardware
 from harness.engine.local import Engine
 from harness.errors import InputError
@@ -78,7 +78,10 @@ def test_a_planted_device_fault_is_caught_here_and_not_on_the_cpu(
 
 def test_a_card_that_runs_out_of_memory_halves_the_work(checkpoint, machine):
     engine = Engine(loaded(checkpoint("qwen3")))
-    requests = [Request(photo, Prompt(f"What is {n}?"), 2) for photo in PHOTOS for n in range(4)]
+    requests = [
+        Request(single_turn(f"What is {n}?", photo), 2) for photo in PHOTOS for n in range(4)
+    ]
+    assert engine.shared
     card = machine.cards[0]
     card.peak = weights = card.used
     whole = engine.answer(requests)

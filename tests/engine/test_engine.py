@@ -1,9 +1,9 @@
 """The shared path against the models' own forward passes."""
 
-import functools
 import shutil
 import time
 from dataclasses import replace
+from functools import partial, partialmethod
 
 import numpy as np
 import oracle
@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from harness.data.conditions import Prompt
+from harness.data.messages import Message, single_turn
 from harness.engine import memory, plain
 from harness.engine.batching import CPU_BATCHING, GPU_BATCHING, Batching
 from harness.engine.local import Engine
@@ -29,11 +29,11 @@ from harness.requests import Request, Steer
 from harness_plugins.models.stock import AnyModel
 
 ADD, ABLATE = (Registry().interventions[name] for name in ("add", "ablate"))
-LANDSCAPE, PORTRAIT = (functools.partial(tiny.photo, 1, size) for size in ((320, 200), (150, 330)))
+LANDSCAPE, PORTRAIT = (partial(tiny.photo, 1, size) for size in ((320, 200), (150, 330)))
 PROMPTS = [
-    Prompt("What is it?"),
-    Prompt("Be careful.\nIs there a dog in the image, or only a rather large cat?"),
-    Prompt("What is it?", system="Be careful."),
+    partial(single_turn, "What is it?"),
+    partial(single_turn, "Be careful.\nIs there a dog in the image, or only a rather large cat?"),
+    partial(single_turn, "What is it?", system="Be careful."),
 ]
 TIGHT = Batching(prefill_tokens=17, prefill_tile=5, readers=2)
 FAMILIES = [
@@ -43,7 +43,7 @@ FAMILIES = [
     pytest.param("smolvlm", marks=pytest.mark.real),
     *(pytest.param(name, marks=pytest.mark.slow) for name in ("qwen3vl", "llava", "phi3v")),
 ]
-close = functools.partial(assert_close, atol=1e-4, rtol=1e-4)
+close = partial(assert_close, atol=1e-4, rtol=1e-4)
 
 
 def direction(adapter):
@@ -58,17 +58,58 @@ def test_packed_and_alone_equal_the_stock_forward_pass(load, family):
     engine = Engine(adapter)
     assert engine.shared
     requests = [
-        Request(photo, prompt, 3, keep_states=True)
+        Request(prompt(photo), 3, keep_states=True)
         for photo in (LANDSCAPE, PORTRAIT)
         for prompt in PROMPTS
     ]
     for request, packed in zip(requests, engine.answer(requests), strict=True):
-        tokens, states, logits = oracle.run(adapter, request.image(), request.prompt, steps=3)
+        tokens, states, logits = oracle.run(adapter, request.messages, steps=3)
         for reply in (packed, *engine.answer([request])):
             assert reply.tokens == tokens
             close(reply.states, states)
             assert_close(engine.lens(reply.states)[-1], logits, atol=1e-4, rtol=0)
             assert reply.confidence == pytest.approx(float(logits.softmax(-1).max()), rel=1e-3)
+
+
+def conversations():
+    """With openings in common, and none, one or several photos in different turns."""
+    system = Message("system", ("Be brief.",))
+    opening = system, Message("user", (LANDSCAPE, "What is it?")), Message("assistant", ("A dog.",))
+    second = Message("user", ("And this?", PORTRAIT)), Message("assistant", ("A cat.",))
+    hello = Message("user", ("Hello!",)), Message("assistant", ("Hi.",))
+    return [
+        (*opening, Message("user", ("Is it big?",))),
+        (*opening, Message("user", ("Is it brown?",))),
+        (*opening, *second, Message("user", ("Which is larger?",))),
+        (*opening, *second, Message("user", (LANDSCAPE, "The first again?"))),
+        (*hello, Message("user", (PORTRAIT, LANDSCAPE, "What differs?"))),
+        (system, *hello, Message("user", ("How are you?",))),
+    ]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_conversations_equal_the_models_own_generate(load, family):
+    adapter = load(family)
+    requests = [Request(messages, 4, keep_states=True) for messages in conversations()]
+    for request, reply in zip(requests, SharedPath(adapter, 2**14).answer(requests), strict=True):
+        assert reply.text == oracle.stock_reply(adapter, request.messages, 4)
+        close(reply.states, oracle.run(adapter, request.messages)[1])
+
+
+def test_conversations_share_their_openings_and_their_photos(load):
+    adapter = load("idefics3")
+    requests = [Request(messages, 1) for messages in conversations()[:4]]
+    photos, tokens = [], []
+    tower, block = adapter.model.model.vision_model, adapter.blocks[0]
+    shared = SharedPath(adapter, 2**14)
+    with (
+        tower.register_forward_hook(lambda _, __, out: photos.append(len(out[0]))),
+        block.register_forward_hook(lambda _, __, out: tokens.append(len(out[0]))),
+    ):
+        shared.answer(requests)
+    ids = [oracle.stock_inputs(adapter, r.messages)["input_ids"][0].tolist() for r in requests]
+    assert sum(tokens) == len({tuple(one[: n + 1]) for one in ids for n in range(len(one))})
+    assert sum(photos) == 2
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -83,11 +124,11 @@ def test_steered_replies_equal_plain_hooks(load, family):
         Steer(vectors, (1, 2), -1.0, ADD): {1: lambda h: h - r[1], 2: lambda h: h - r[2]},
         Steer(vectors, (2,), -1.0, ABLATE): {2: lambda h: h - (h @ unit[2])[:, None] * unit[2]},
     }
-    requests = [Request(LANDSCAPE, PROMPTS[0], 4, steer, keep_states=True) for steer in cases]
+    requests = [Request(PROMPTS[0](LANDSCAPE), 4, steer, keep_states=True) for steer in cases]
     replies = SharedPath(adapter, 2**14).answer(requests)
     assert len({reply.tokens for reply in replies}) > 1
     for request, shared, edits in zip(requests, replies, cases.values(), strict=True):
-        tokens, states, _ = oracle.run(adapter, LANDSCAPE(), PROMPTS[0], 4, edits)
+        tokens, states, _ = oracle.run(adapter, PROMPTS[0](LANDSCAPE), 4, edits)
         for reply in (shared, plain.answer(adapter, request)):
             assert reply.tokens == tokens
             close(reply.states, states)
@@ -100,8 +141,8 @@ def alone(load):
     vectors = direction(adapter)
     steers = [None, *(Steer(vectors, (layer,), a, ADD) for layer in (1, 3) for a in (0, 0.05, 2))]
     requests = [
-        Request(photo, prompt, 3 + 2 * (i % 3), steer, keep_states=i % 2 == 0)
-        for photo in (LANDSCAPE, PORTRAIT, None)
+        Request(prompt(*photos), 3 + 2 * (i % 3), steer, keep_states=i % 2 == 0)
+        for photos in ([LANDSCAPE], [PORTRAIT], [], [PORTRAIT, LANDSCAPE])
         for prompt in PROMPTS
         for i, steer in enumerate(steers)
     ]
@@ -141,9 +182,9 @@ def test_a_tree_holds_each_prefix_once_and_gives_each_sequence_back(sequences):
 def test_each_node_is_computed_once(load):
     adapter = load("idefics3")
     shared = SharedPath(adapter, 2**14)
-    prompts = [Prompt("What is it?"), Prompt("What is that?")]
+    prompts = [partial(single_turn, text) for text in ("What is it?", "What is that?")]
     steers = [None, *(Steer(direction(adapter), (2,), alpha, ADD) for alpha in (1, 2))]
-    requests = [Request(LANDSCAPE, prompt, 1, steer) for prompt in prompts for steer in steers] * 2
+    requests = [Request(prompt(LANDSCAPE), 1, steer) for prompt in prompts for steer in steers] * 2
     watched = {
         "tower": adapter.model.model.vision_model,
         0: adapter.blocks[0],
@@ -157,7 +198,7 @@ def test_each_node_is_computed_once(load):
     shared.answer(requests)
     for hook in hooks:
         hook.remove()
-    ids = [oracle.stock_inputs(adapter, LANDSCAPE(), p)["input_ids"][0].tolist() for p in prompts]
+    ids = [oracle.stock_inputs(adapter, p(LANDSCAPE))["input_ids"][0].tolist() for p in prompts]
     nodes = len({tuple(one[:n]) for one in ids for n in range(1, len(one))})
     # The last block only caches the keys of the prompt tokens.
     assert passes == {"tower": [1], 0: [nodes, 2], 3: [6]}
@@ -168,7 +209,7 @@ def test_steering_adds_exactly_alpha_r_and_leaves_nothing_behind(load, share):
     # vllm-lens/pull/7, vllm-lens/issues/28, EasySteer/issues/20
     adapter = load("idefics3")
     engine, vectors = Engine(adapter, share), direction(adapter)
-    bare = Request(LANDSCAPE, PROMPTS[0], 5, keep_states=True)
+    bare = Request(PROMPTS[0](LANDSCAPE), 5, keep_states=True)
     before, huge, zero, after = (
         engine.answer([replace(bare, steer=steer)])[0]
         for steer in (None, Steer(vectors, (2,), 50, ADD), Steer(vectors, (2,), 0, ADD), None)
@@ -180,7 +221,7 @@ def test_steering_adds_exactly_alpha_r_and_leaves_nothing_behind(load, share):
 
 def test_the_model_is_left_as_it_was(load):
     adapter = load("idefics3")
-    Engine(adapter).answer([Request(LANDSCAPE, PROMPTS[0], 2)])
+    Engine(adapter).answer([Request(PROMPTS[0](LANDSCAPE), 2)])
     assert not [module for module in adapter.model.modules() if "forward" in vars(module)]
     configs = adapter.config.text_config, adapter.config.vision_config
     assert [config._attn_implementation for config in configs] == ["sdpa", "sdpa"]
@@ -215,9 +256,9 @@ def test_prompts_longer_than_a_sliding_window_stay_right():
     adapter = in_memory(model_type="mistral", sliding_window=80)
     engine = Engine(adapter)
     assert engine.shared  # The window is too wide for the check at the start to see.
-    requests = [Request(LANDSCAPE, Prompt("abc " * n), 4, keep_states=True) for n in (2, 60)]
+    requests = [Request(single_turn("abc " * n, LANDSCAPE), 4, keep_states=True) for n in (2, 60)]
     for request, reply in zip(requests, engine.answer(requests), strict=True):
-        close(reply.states, oracle.run(adapter, LANDSCAPE(), request.prompt)[1])
+        close(reply.states, oracle.run(adapter, request.messages)[1])
 
 
 @pytest.mark.parametrize("share", [True, False])
@@ -225,12 +266,12 @@ def test_nan_is_an_error_and_no_reply(share):
     engine = Engine(in_memory(), share)
     engine.adapter.decoder.norm.weight.data[0] = torch.nan
     with pytest.raises(HarnessError, match="NaN"):
-        engine.answer([Request(LANDSCAPE, PROMPTS[0], 3)])
+        engine.answer([Request(PROMPTS[0](LANDSCAPE), 3)])
 
 
 def test_a_prompt_past_the_context_is_refused(load):
     with pytest.raises(InputError, match="context of 2,048"):
-        Engine(load("idefics3")).answer([Request(LANDSCAPE, Prompt("x" * 2048))])
+        Engine(load("idefics3")).answer([Request(single_turn("x" * 2048, LANDSCAPE))])
 
 
 def test_readers_do_not_pad_each_others_prompts(load, monkeypatch):
@@ -242,25 +283,25 @@ def test_readers_do_not_pad_each_others_prompts(load, monkeypatch):
         set_padding(*args, **kwargs)
         time.sleep(0.002)
 
-    photos = [functools.partial(tiny.photo, n) for n in range(32)]
-    groups = [[Request(photo, prompt) for prompt in PROMPTS] for photo in photos]
+    photos = [partial(tiny.photo, n) for n in range(32)]
+    groups = [[Request(prompt(photo)) for prompt in PROMPTS] for photo in photos]
     expected = [
         {
-            r.prompt: oracle.stock_inputs(adapter, r.image(), r.prompt)["input_ids"][0].tolist()
+            tuple(oracle.stock_inputs(adapter, r.messages)["input_ids"][0].tolist()): [r]
             for r in group
         }
         for group in groups
     ]
     monkeypatch.setattr(kind, "set_truncation_and_padding", slowly)
     read = SharedPath(adapter, 2**10, GPU_BATCHING)._read_ahead(groups)
-    assert [photo.ids for photo in read] == expected
+    assert [tokenized.prompts for tokenized in read] == expected
 
 
 def test_steered_rows_stay_apart_where_unique_rounds_as_on_a_mac(load, monkeypatch):
     # pytorch/pytorch/issues/195595: integers pass through float32.
     adapter, unique = load("idefics3"), torch.Tensor.unique
     steers = [Steer(direction(adapter), (2,), alpha, ADD) for alpha in (-4, 0, 4)]
-    requests = [Request(LANDSCAPE, prompt, 6, steer) for prompt in PROMPTS for steer in steers]
+    requests = [Request(prompt(LANDSCAPE), 6, steer) for prompt in PROMPTS for steer in steers]
     expected = [plain.answer(adapter, request).tokens for request in requests]
     monkeypatch.setattr(torch.Tensor, "unique", lambda t, **how: unique(t.float().long(), **how))
     assert [reply.tokens for reply in SharedPath(adapter, 2**12).answer(requests)] == expected
@@ -287,6 +328,6 @@ def test_out_of_memory_splits_the_work_and_records_it(alone, monkeypatch, error)
     replies = engine.answer([request for request, _ in pool[:12]])
     assert [reply.tokens for reply in replies] == [reply.tokens for _, reply in pool[:12]]
     assert all(reply.was_split for reply in replies)
-    monkeypatch.setattr(SharedPath, "answer", functools.partialmethod(small_gpu, room=0))
+    monkeypatch.setattr(SharedPath, "answer", partialmethod(small_gpu, room=0))
     with pytest.raises(HarnessError, match="too large"):
         engine.answer([pool[0][0]])

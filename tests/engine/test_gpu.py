@@ -4,6 +4,7 @@ import functools
 import logging
 import re
 from dataclasses import replace
+from functools import partial
 
 import full_size
 import numpy as np
@@ -19,7 +20,7 @@ from support import lines, words
 from torch.testing import assert_close
 
 import harness
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine import noise, plain
 from harness.engine.batching import GPU_BATCHING
 from harness.engine.check import Checks
@@ -65,7 +66,9 @@ def family(checkpoint, tmp_path_factory):
 
 @pytest.mark.parametrize("name", [*TINY, "llava", "phi3v"])
 def test_each_family_gives_the_cpus_states(family, name, cards):
-    requests = [Request(photo, Prompt("What is it?"), 2, keep_states=True) for photo in PHOTOS[:2]]
+    requests = [
+        Request(single_turn("What is it?", photo), 2, keep_states=True) for photo in PHOTOS[:2]
+    ]
     adapter, on_cpu = family(name), family(name, "float32", "cpu")
     for request, reply in zip(requests, SharedPath(adapter, 2**14).answer(requests), strict=True):
         assert_close(reply.states, plain.answer(on_cpu, request).states, atol=1e-3, rtol=1e-3)
@@ -153,12 +156,12 @@ def pool(checkpoint, load):
     vectors = np.random.RandomState(0).standard_normal((4, 64)).astype(np.float32)
     asked = ["What is it?", "What is that, over there on the left?"]
     prompts = [
-        *map(Prompt, asked),
-        Prompt(asked[0], system="Be careful, and say if you cannot see."),
+        *(partial(single_turn, question) for question in asked),
+        partial(single_turn, asked[0], system="Be careful, and say if you cannot see."),
     ]
     requests = [
-        Request(photo, prompt, 3, steer, keep_states=True)
-        for photo in (*PHOTOS[:3], None)
+        Request(prompt(*photos), 3, steer, keep_states=True)
+        for photos in (PHOTOS[:1], PHOTOS[1:2], PHOTOS[1:3], [])
         for prompt in prompts
         for steer in (None, Steer(vectors, (1,), 2, Registry().interventions["add"]))
     ]

@@ -15,9 +15,9 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 from transformers.quantizers import quantizer_bnb_4bit
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine import hardware, identity, lora
-from harness.engine.adapter import Adapter, Turn
+from harness.engine.adapter import Adapter
 from harness.engine.checkpoint import Checkpoint
 from harness.engine.local import Engine
 from harness.errors import InputError
@@ -25,7 +25,7 @@ from harness.plugin import ModelOptions
 from harness.requests import Request
 from harness_plugins.models.phi3v import Phi3V
 
-REQUEST = Request(lambda: tiny.photo(1), Prompt("What is it?"), 3, keep_states=True)
+REQUEST = Request(single_turn("What is it?", lambda: tiny.photo(1)), 3, keep_states=True)
 
 
 def loaded(folder, **args):
@@ -41,7 +41,7 @@ def tuned(checkpoint, tmp_path_factory):
     model, folder = peft.get_peft_model(base.model, config), tmp_path_factory.mktemp("lora")
     model.save_pretrained(folder)
     model.merge_and_unload()
-    return folder, oracle.run(base, REQUEST.image(), REQUEST.prompt)[1]
+    return folder, oracle.run(base, REQUEST.messages)[1]
 
 
 @pytest.mark.parametrize("beside", [(), ("config.json",), ("*",)])
@@ -189,9 +189,9 @@ def test_template_options_reach_both_paths(checkpoint, load, tmp_path):
     folder = shutil.copytree(checkpoint("idefics3"), tmp_path / "thinker")
     (folder / "chat_template.jinja").write_text(tiny.template("<image>") + THINKS)
     adapter = loaded(folder, **NO_THINKING)
-    assert loaded(folder).render(REQUEST.prompt).endswith("<think>")
-    assert "<think>" not in adapter.render_chat([Turn("user", 0, "Hi")])
-    expected = oracle.run(load("idefics3"), REQUEST.image(), REQUEST.prompt)[1]
+    assert loaded(folder).render_chat(REQUEST.messages).endswith("<think>")
+    assert "<think>" not in adapter.render_chat(single_turn("Hi"))
+    expected = oracle.run(load("idefics3"), REQUEST.messages)[1]
     for share in (True, False):
         [reply] = Engine(adapter, share).answer([REQUEST])
         assert_close(reply.states, expected, atol=1e-4, rtol=1e-4)
@@ -201,7 +201,7 @@ def test_template_options_reach_phis_own_rendering(tmp_path):
     folder = full_size.save("phi3v", tmp_path)
     (folder / "chat_template.jinja").write_text("{{ messages[0].content }}" + THINKS)
     adapter = Phi3V.load(ModelOptions({"pretrained": str(folder)} | NO_THINKING))
-    assert adapter.render(Prompt("Hi"), images=0) == "Hi"
+    assert adapter.render_chat(single_turn("Hi")) == "Hi"
 
 
 @pytest.mark.parametrize(

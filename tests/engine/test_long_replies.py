@@ -11,7 +11,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine import attention, plain, shared
 from harness.engine.batching import CPU_BATCHING, GPU_BATCHING
 from harness.engine.loops import Loops
@@ -91,7 +91,7 @@ def test_both_paths_stop_counting_at_the_same_token(load):
         steps.append(None)
         return torch.zeros_like(logits).index_fill(-1, torch.tensor(said[len(steps) - 1]), 9)
 
-    replies, request = [], Request(photo, Prompt("What?"), 400)
+    replies, request = [], Request(single_turn("What?", photo), 400)
     with head.register_forward_hook(dictate):
         for answer in (
             lambda: SharedPath(adapter, 1024).answer([request])[0],
@@ -108,7 +108,7 @@ def test_both_paths_stop_a_loop_at_the_same_token(load):
     adapter = load("idefics3")
     towards_dog = adapter.model.lm_head.weight[adapter.tokenizer.convert_tokens_to_ids("dog")]
     steer = Steer(towards_dog.detach().expand(4, -1).numpy(), (3,), 1e4, ADD)
-    request = Request(photo, Prompt("What?"), LIMIT, steer)
+    request = Request(single_turn("What?", photo), LIMIT, steer)
     [ours] = SharedPath(adapter, 1024).answer([request])
     for reply in (ours, plain.answer(adapter, request)):
         assert (reply.text, reply.truncated) == ("dog" * 64, False)
@@ -120,7 +120,7 @@ def test_replies_that_outgrow_the_cache_stay_right_and_within_it(load, batching,
     vectors = np.random.RandomState(0).standard_normal((4, 64)).astype(np.float32)
     steers = [None, Steer(vectors, (1,), 0.001, ADD)]
     requests = [
-        Request(photo, Prompt(f"What is {n}?"), limit, steer)
+        Request(single_turn(f"What is {n}?", photo), limit, steer)
         for n, limit in enumerate([70, 5, 60, 50])
         for steer in steers
     ]
@@ -139,7 +139,7 @@ def test_replies_that_outgrow_the_cache_stay_right_and_within_it(load, batching,
 
 def test_a_high_limit_changes_neither_the_passes_nor_the_cache(load, monkeypatch):
     adapter, write = load("planted"), attention.Cache.write
-    requests = [Request(photo, Prompt(f"A dog {n}?")) for n in range(20)]
+    requests = [Request(single_turn(f"A dog {n}?", photo)) for n in range(20)]
 
     def work(limit):
         passes = []
@@ -161,8 +161,8 @@ def test_a_high_limit_changes_neither_the_passes_nor_the_cache(load, monkeypatch
 )
 def test_a_reply_ends_with_the_context_and_goes_on_past_a_window(text):
     adapter = in_memory(**text)
-    request = Request(photo, Prompt("What?"), 50)
-    inputs = oracle.stock_inputs(adapter, photo(), request.prompt)
+    request = Request(single_turn("What?", photo), 50)
+    inputs = oracle.stock_inputs(adapter, request.messages)
     length = inputs["input_ids"].shape[1]
     output = adapter.model.generate(**inputs, max_length=min(length + 50, adapter.context))
     expected = tuple(output[0, length:].tolist())

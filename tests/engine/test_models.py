@@ -3,7 +3,6 @@
 import json
 import runpy
 import shutil
-from dataclasses import replace
 
 import oracle
 import pytest
@@ -14,7 +13,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine import identity, plain
 from harness.engine.adapter import Adapter
 from harness.engine.check import Checks
@@ -54,8 +53,10 @@ def test_hf_gives_the_stock_replies(load, caplog, family, shares):
     engine = Engine(adapter)
     assert bool(engine.shared) == shares
     assert ("plain path" in caplog.text) != shares
-    requests = [Request(lambda: tiny.photo(3), Prompt(q), 6) for q in ("What?", "Who is there?")]
-    expected = [oracle.stock_reply(adapter, r.image(), r.prompt, 6) for r in requests]
+    requests = [
+        Request(single_turn(q, lambda: tiny.photo(3)), 6) for q in ("What?", "Who is there?")
+    ]
+    expected = [oracle.stock_reply(adapter, r.messages, 6) for r in requests]
     assert [reply.text for reply in engine.answer(requests)] == expected
 
 
@@ -68,8 +69,8 @@ class LostDeepStack(QwenVL):
 
 
 class DroppedInstruction(Qwen3VL):
-    def render(self, prompt, images=1):
-        return super().render(replace(prompt, system=None), images)
+    def render_chat(self, turns, ask_for_reply=True):
+        return super().render_chat([one for one in turns if one.role != "system"], ask_for_reply)
 
 
 class Blind(Qwen3VL):
@@ -119,14 +120,14 @@ def test_phi3v_matches_its_original_code(shared, published_phi):
     for case in json.loads((shared / "checkpoints" / "phi3v_expected.json").read_text()):
         with Image.open(shared / case["image"]) as file:
             image = file.convert("RGB")
-        prompt = Prompt(case["user_text"], case["system"])
-        assert adapter.render(prompt) == case["prompt"]
+        messages = single_turn(case["user_text"], image.copy, system=case["system"])
+        assert adapter.render_chat(messages) == case["prompt"]
         ids = adapter.inputs([image], case["prompt"])["input_ids"][0].tolist()
         before = case["input_ids_with_image_run_collapsed"].index(-1)
         collapsed = case["input_ids_with_image_run_collapsed"]
         assert ids == collapsed[:before] + [-1] * case["image_tokens"] + collapsed[before + 1 :]
 
-        request = Request(image.copy, prompt, 6, keep_states=True)
+        request = Request(messages, 6, keep_states=True)
         for reply in (*engine.answer([request]), plain.answer(adapter, request)):
             assert (list(reply.tokens), reply.text) == (case["greedy_ids"], case["greedy_text"])
             states = torch.tensor(case["block_outputs_last_position_first8"])
@@ -139,10 +140,15 @@ def test_phi3v_matches_its_original_code(shared, published_phi):
 @slow
 def test_phi3v_past_its_rope_switch_equals_whole_forward_passes(load):
     adapter = load("phi3v")
-    words = 4094 - oracle.stock_inputs(adapter, tiny.photo(0), Prompt("a"))["input_ids"].shape[1]
-    request = Request(lambda: tiny.photo(0), Prompt("a" + " a" * words), 5)
+    words = (
+        4094
+        - oracle.stock_inputs(adapter, single_turn("a", lambda: tiny.photo(0)))["input_ids"].shape[
+            1
+        ]
+    )
+    request = Request(single_turn("a" + " a" * words, lambda: tiny.photo(0)), 5)
     [reply] = Engine(adapter).answer([request])
-    assert reply.tokens == oracle.run(adapter, tiny.photo(0), request.prompt, steps=5)[0]
+    assert reply.tokens == oracle.run(adapter, request.messages, steps=5)[0]
 
 
 @pytest.mark.parametrize("name", ["qwen3vl", "phi3v"])

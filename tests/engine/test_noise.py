@@ -9,7 +9,7 @@ from harness.requests import Reply
 def test_it_counts_the_replies_that_depend_on_their_batch():
     def answer(requests):
         """One question of the sixteen is answered with its batch's size."""
-        return [Reply(str(len(requests) * ("a cat" in r.prompt.user))) for r in requests]
+        return [Reply(str(len(requests) * ("a cat" in r.messages[-1].text))) for r in requests]
 
     seen = noise.measure(SimpleNamespace(answer=answer))
     assert (seen.changed, seen.asked, seen.rate) == (16, 256, 1 / 16)

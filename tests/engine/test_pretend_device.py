@@ -62,7 +62,7 @@ def test_the_simulated_prompts_are_as_long_as_qwens_tokenizer_makes_them(shared)
     qwens = hf.AutoTokenizer.from_pretrained(
         shared / "checkpoints" / random_models.FOLDERS["qwen3vl"]
     )
-    texts = [prompt.user for prompt in full_size.prompts()]
+    texts = [messages[-1].text for messages in full_size.conversations()]
     assert len(set(texts)) == len(full_size.QUESTIONS)
     for text in texts:
         assert len(full_size.tokenizer().encode(text)) == pytest.approx(

@@ -6,7 +6,7 @@ from conftest import SMOLVLM_256M
 from support import lines
 
 import harness
-from harness.data import photos
+from harness.data.messages import Message
 from harness.engine.local import Engine
 from harness.plugin import ModelOptions, Source
 from harness.plugin.registry import Registry
@@ -32,13 +32,26 @@ def test_hf_gives_the_stock_replies():
     engine = Engine(registry.models["hf"].load(options))
     assert engine.shared
     requests = [
-        Request(
-            photos.decode(item.photo.read()).copy,
-            registry.conditions[name].prompt(item.question),
-            10,
-        )
+        Request(registry.conditions[name].apply(item.conversation), 10)
         for item in registry.tasks["demo"].load(Source())[::80]
         for name in ("short", "default")
     ]
-    expected = [oracle.stock_reply(engine.adapter, r.image(), r.prompt, 10) for r in requests]
+    expected = [oracle.stock_reply(engine.adapter, r.messages, 10) for r in requests]
+    assert [reply.text for reply in engine.answer(requests)] == expected
+
+
+def test_conversations_get_the_stock_replies():
+    registry = Registry()
+    options = ModelOptions({"pretrained": SMOLVLM_256M, **ONE_TILE}, "float32", "cpu")
+    engine = Engine(registry.models["smolvlm"].load(options))
+    one, *_, other = (item.photo for item in registry.tasks["demo"].load(Source()))
+    opening = (
+        Message("system", ("You describe photos for blind people.",)),
+        Message("user", (one, "What is this?")),
+        Message("assistant", ("A photo.",)),
+    )
+    lasts = [("Say more.",), (other, "And this one?"), ("Compare", one, "with", other)]
+    requests = [Request((*opening, Message("user", parts)), 10) for parts in lasts]
+    expected = [oracle.stock_reply(engine.adapter, r.messages, 10) for r in requests]
+    assert engine.shared and len(set(expected)) > 1
     assert [reply.text for reply in engine.answer(requests)] == expected

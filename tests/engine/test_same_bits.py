@@ -3,6 +3,7 @@
 import functools
 import platform
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine import linear
 from harness.engine.batching import CPU_BATCHING
 from harness.engine.shared import SharedPath
@@ -26,10 +27,10 @@ pytestmark = pytest.mark.skipif(
 REGISTRY = Registry()
 PHOTOS = [functools.partial(tiny.photo, n, size) for n, size in enumerate([(90, 60), (50, 99)])]
 PROMPTS = [
-    Prompt("What is it?"),
-    Prompt("What is that? " + "Look closely, and then say. " * 4),
-    Prompt("What is that? " + "Look closely, and then say. " * 2 + "Is it big?"),
-    Prompt("What is it?", system="Be careful."),
+    partial(single_turn, "What is it?"),
+    partial(single_turn, "What is that? " + "Look closely, and then say. " * 4),
+    partial(single_turn, "What is that? " + "Look closely, and then say. " * 2 + "Is it big?"),
+    partial(single_turn, "What is it?", system="Be careful."),
 ]
 MODELS = {
     "grouped heads": ("hf", tiny.qwen3, {}),
@@ -59,7 +60,7 @@ def answered_alone(name, dtype):
         Steer(vectors, (2, 3), -1, REGISTRY.interventions["ablate"]),
     ]
     requests = [
-        Request(photo, prompt, 6, steer, keep_states=True)
+        Request(prompt(photo), 6, steer, keep_states=True)
         for photo in (*PHOTOS, None)
         for prompt in PROMPTS
         for steer in steers

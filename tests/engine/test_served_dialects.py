@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from harness.data.conditions import Prompt
+from harness.data.messages import Message, single_turn
 from harness.errors import InputError
 from harness.plugin import ModelOptions
 from harness.requests import Failure, Reply, Request
@@ -46,7 +46,7 @@ def ask(monkeypatch):
     for name, secret in SECRETS.items():
         monkeypatch.setenv(name, secret)
 
-    def ask(server, questions=("Q?",), image=None, **args):
+    def ask(server, questions=("Q?",), image=None, chats=(), **args):
         def handle(request):
             ask.sent.append(request)
             status, body, *headers = server(json.loads(request.read()))
@@ -55,7 +55,9 @@ def ask(monkeypatch):
         transport = http.MockTransport(handle)
         monkeypatch.setattr(openai, "DefaultHttpxClient", partial(CLIENT, transport=transport))
         usual = {"base_url": "http://127.0.0.1/v1", "model": "m", "retries": 0, "concurrency": 1}
-        requests = [Request(image, Prompt(question), 8192) for question in questions]
+        photos = [image] if image else []
+        asked = chats or [single_turn(question, *photos) for question in questions]
+        requests = [Request(messages, 8192) for messages in asked]
         return Served(ModelOptions(usual | args)).answer(requests)
 
     ask.sent = []
@@ -348,3 +350,24 @@ def test_a_photo_is_encoded_once_and_fits_every_provider(ask, size, kind):
     received = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
     assert received.format == kind
     assert np.array_equal(received, noise) if kind == "PNG" else received.width > 1500
+
+
+def test_a_conversation_is_sent_whole_and_in_order(ask):
+    one, other = (partial(Image.new, "RGB", (width, 8)) for width in (8, 16))
+    chat = (
+        Message("system", ("Be kind.",)),
+        Message("user", (one, "What is it?")),
+        Message("assistant", ("A dog.",)),
+        Message("user", ("And this?", other)),
+    )
+    [reply] = ask(lambda body: says("A cat."), chats=[chat])
+    system, first, answer, last = json.loads(ask.sent[0].content)["messages"]
+    assert system == {"role": "system", "content": "Be kind."}
+    assert answer == {"role": "assistant", "content": "A dog."}
+    assert [part["type"] for part in first["content"] + last["content"]] == [
+        "image_url",
+        "text",
+        "text",
+        "image_url",
+    ]
+    assert first["content"][0] != last["content"][1] and reply.text == "A cat."

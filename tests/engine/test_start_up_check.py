@@ -9,7 +9,7 @@ import tiny
 import torch
 from torch.testing import assert_close
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine import compare, plain
 from harness.engine.adapter import Adapter
 from harness.engine.local import Engine
@@ -21,7 +21,7 @@ from harness.requests import Request
 from harness_plugins.models.qwen import Qwen3VL
 from harness_plugins.models.stock import AnyModel, SmolVLM
 
-REQUEST = Request(lambda: tiny.photo(1), Prompt("What is it?"), 3, keep_states=True)
+REQUEST = Request(single_turn("What is it?", lambda: tiny.photo(1)), 3, keep_states=True)
 
 
 class LostDeepStack(Qwen3VL):
@@ -95,7 +95,7 @@ def test_scaled_and_capped_logits_are_the_models_own(parts, change_logits):
     engine = Engine(in_float32(parts(), change_logits))
     assert engine.shared
     [reply] = engine.answer([REQUEST])
-    logits = oracle.run(engine.adapter, REQUEST.image(), REQUEST.prompt)[2]
+    logits = oracle.run(engine.adapter, REQUEST.messages)[2]
     assert reply.confidence == pytest.approx(float(logits.softmax(-1).max()), rel=1e-3)
     assert_close(engine.lens(reply.states)[-1], logits, atol=1e-4, rtol=0)
 
@@ -103,7 +103,7 @@ def test_scaled_and_capped_logits_are_the_models_own(parts, change_logits):
 def test_other_logits_take_the_plain_path_and_get_no_lens(caplog):
     engine = Engine(in_float32(tiny.idefics3(), lambda logits: logits + logits.relu()))
     [reply] = engine.answer([REQUEST])
-    logits = oracle.run(engine.adapter, REQUEST.image(), REQUEST.prompt)[2]
+    logits = oracle.run(engine.adapter, REQUEST.messages)[2]
     assert reply.confidence == pytest.approx(float(logits.softmax(-1).max()), rel=1e-3)
     assert "logits differ" in caplog.text
     with pytest.raises(HarnessError, match="lens is wrong"):

@@ -7,7 +7,7 @@ import pytest
 import tiny
 import torch
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine import linear, tower
 from harness.engine.cpu import Kernels
 from harness.engine.shared import SharedPath
@@ -54,7 +54,7 @@ def test_two_photos_take_half_of_the_threads_each(load, monkeypatch):
 
     monkeypatch.setitem(vars(adapter), "encode", watched)
     monkeypatch.setitem(vars(adapter), "encodes_in_threads", True)
-    requests = [Request(partial(tiny.photo, n), Prompt("?"), 1) for n in range(3)]
+    requests = [Request(single_turn("?", partial(tiny.photo, n)), 1) for n in range(3)]
     with tiny.threads(2):
         SharedPath(adapter, 1024).answer(requests)
         assert torch.get_num_threads() == 2

@@ -10,7 +10,7 @@ import pytest
 import tiny
 import torch
 
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::ResourceWarning")]
 QUESTIONS = [
@@ -99,7 +99,10 @@ def test_log_likelihoods_equal_the_stock_models(checkpoint, load):
     requests = [("What is it?", " a dog."), ("<image>What is it?", " a dog.", {"visual": [photo]})]
     scores = lm.loglikelihood([Instance("loglikelihood", {}, args, 0) for args in requests])
     text = adapter.tokenizer("What is it?", return_tensors="pt")
-    expected = stock(text), stock(oracle.stock_inputs(adapter, photo, Prompt("What is it?")))
+    expected = (
+        stock(text),
+        stock(oracle.stock_inputs(adapter, single_turn("What is it?", lambda: photo))),
+    )
     assert [score for score, _ in scores] == pytest.approx(expected, abs=1e-3)
     [rolling] = lm.loglikelihood_rolling([Instance("loglikelihood_rolling", {}, (" a dog.",), 0)])
     assert rolling == pytest.approx(stock(adapter.tokenizer("<s>", return_tensors="pt")), abs=1e-3)

@@ -4,7 +4,8 @@ from functools import partial
 
 import pytest
 
-from harness.plugin import Corruptor, code
+from harness.code_digest import code_digest
+from harness.plugin import Corruptor
 
 SCRIPT = """
 RADIUS, calls = 3, []
@@ -17,7 +18,7 @@ def corrupt(image, strength=2):
 
 def in_a_script(source, summary="", **arguments):
     exec(source, names := {"__name__": "__main__"})
-    return code.digest(Corruptor("mine", summary, partial(names["corrupt"], **arguments)))
+    return code_digest(Corruptor("mine", summary, partial(names["corrupt"], **arguments)))
 
 
 @pytest.mark.parametrize("edit", [("= 3", "= 4"), ("+ 1", "- 1"), ("=2", "=5"), ("* R", "/ R")])

@@ -13,7 +13,7 @@ from harness import InputError
 from harness.data import photos, sample
 from harness.options import Options, TuneOptions
 from harness.plugin.registry import Registry
-from harness.policy import examples
+from harness.policy import tuning_data
 from harness.policy.threshold import Goal, Replies
 from harness.run import lookup
 
@@ -48,14 +48,16 @@ def prepare(path, change=lambda entries: entries):
     registry = Registry()
     drawn = sample.draw(lookup.find_tasks(path, Options(), registry), "all", 0)
     drawn = replace(drawn, entries=change(drawn.entries))
-    return examples.prepare(drawn, 0, [registry.corruptors["blur"]], [registry.corruptors["dark"]])
+    return tuning_data.prepare(
+        drawn, 0, [registry.corruptors["blur"]], [registry.corruptors["dark"]]
+    )
 
 
 def test_made_questions_stay_in_their_fold_and_test_photos_are_spoilt_in_other_ways(animals):
-    material = prepare(animals)
-    entries, folds = material.sample.entries, material.folds
+    data = prepare(animals)
+    entries, folds = data.sample.entries, data.folds
     own = {entry.item.id: entry for entry in entries if entry.task == "animals"}
-    assert material.made == {"animals-swapped": "swapped", "animals-spoilt": "spoilt"}
+    assert data.sample.synthetic_tasks == {"animals-swapped": "swapped", "animals-spoilt": "spoilt"}
     assert len({(entry.photo, entry.split) for entry in entries}) == len(folds)
     for entry in (entry for entry in entries if entry.task != "animals"):
         source = own[entry.item.id]
@@ -69,8 +71,8 @@ def test_made_questions_stay_in_their_fold_and_test_photos_are_spoilt_in_other_w
 
 
 def test_the_order_of_rows_changes_no_split_and_no_made_question(animals):
-    def facts(material):
-        return {(entry.key, entry.split) for entry in material.sample.entries}
+    def facts(data):
+        return {(entry.key, entry.split) for entry in data.sample.entries}
 
     assert facts(prepare(animals)) == facts(prepare(animals, lambda entries: entries[::-1]))
 
@@ -79,7 +81,7 @@ def test_a_question_that_no_answers_on_any_photo_is_never_swapped(animals):
     def asking(entries):
         return [replace(e, item=replace(e.item, question="Is there a dog?")) for e in entries]
 
-    assert "animals-swapped" not in prepare(animals, asking).made
+    assert "animals-swapped" not in prepare(animals, asking).sample.synthetic_tasks
 
 
 @pytest.mark.parametrize("way", f"{TuneOptions.spoil},{TuneOptions.spoil_test}".split(","))

@@ -101,7 +101,7 @@ class Served:
         return {"pretrained": "far away"}
 
     def answer(self, requests):
-        return [self.reply(request.image(), request.prompt.user) for request in requests]
+        return [self.reply(request.image(), request.messages[-1].text) for request in requests]
 
     def reply(self, image, text):
         is_shown = sighted.shows(image, "dog" if "dog" in text else "cat")

@@ -10,10 +10,10 @@ from synthetic import REFUSAL, item, reply, report, write_replies, write_run, wr
 from harness.errors import HarnessError
 from harness.plugin import Analysis, Arm, Metric, Reporter
 from harness.plugin.registry import Registry
-from harness.report import publish
 from harness.report.blocks import Finding, Number, Summary
 from harness.report.chart import Chart, Panel
 from harness.report.numbers import Column
+from harness.run.finishing import publish
 
 HERE = Path(__file__).parent
 
@@ -37,12 +37,17 @@ def document_of(*runs, analyses=()):
     return got[0]
 
 
-def test_a_format_1_run_gives_every_row_that_its_release_gave(tmp_path):
+def test_a_format_1_run_gives_the_rows_that_its_release_gave(tmp_path):
     """That release wrote the expected rows. Never make them again."""
     released = json.loads(gzip.decompress((HERE / "format-1-results.json.gz").read_bytes()))["rows"]
     result = report(shutil.copytree(HERE.parent / "format-1", tmp_path / "run"))
-    assert len(released) > 1000
-    assert {tuple(row.values()) for row in released} <= set(result.rows)
+    dropped = ("threshold_coverage", "threshold_effective", "influence_z", "projection_z")
+    kept = [row for row in released if not row["metric"].startswith(dropped)]
+    kept = [
+        row for row in kept if not ("threshold" in row["metric"] and row["arm"] == "alpha_sweep")
+    ]
+    assert len(kept) > 1000
+    assert {tuple(row.values()) for row in kept} <= set(result.rows)
 
 
 def test_an_outside_analysis_adds_an_arm_a_table_a_finding_and_the_first_screen(tmp_path):
@@ -50,7 +55,7 @@ def test_an_outside_analysis_adds_an_arm_a_table_a_finding_and_the_first_screen(
 
     def parts(results):
         row = results.one("correct_change", arm=arm.name)
-        yield Finding("Mirror", ["Mirroring changes ", results.bare(row, "points"), "."])
+        yield Finding("Mirror", ["Mirroring changes ", results.say_value(row, "points"), "."])
         yield results.table("mirror", "Mirror", "", ["arm"], [Column("right", "correct")])
 
     def first_screen(every):
@@ -151,7 +156,7 @@ def test_counts_lead_to_as_many_items_and_every_rate_to_some_replies(tmp_path):
     assert len(counts) > 18
     for number in counts:
         assert len(items_behind(document, number.replies)) == number.value, number
-    for name in ("summary", "steering", "controls", "harm", "layer-sweep"):
+    for name in ("summary", "steering", "controls", "harm", "sweeps"):
         entries = (entry for line in tables[name].lines for entry in line)
         assert all(e.replies for e in entries if isinstance(e, Number) and e.interval), name
 

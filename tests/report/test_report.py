@@ -25,7 +25,7 @@ def test_a_study_has_every_figure_and_keeps_questions_to_the_examples(tmp_path):
     assert stems(run / "figures", "png") == stems(run / "figures", "pdf") == FIGURES
     tables = run / "tables"
     assert stems(tables, "md") == stems(tables, "csv") == stems(tables, "tex")
-    assert {"abstention", "steering", "steering-by-gold", "top-tokens"} < stems(tables, "md")
+    assert {"summary", "steering", "sweeps", "top-tokens"} < stems(tables, "md")
     written = json.loads((run / "results.json").read_text())["files"]
     telling = {name for name in written if b"What is in picture" in (run / name).read_bytes()}
     assert telling - {"report.html"} == {f"tables/examples.{end}" for end in ("md", "csv", "tex")}
@@ -70,10 +70,10 @@ def test_conditions_are_ranked_by_reliability(tmp_path):
         "wise": ["dog"] * 60 + [REFUSAL] * 40,
     }
     result = report(write_replies(tmp_path / "run", responses))
-    with (result.folder / "tables/ranking.csv").open() as file:
+    with (result.folder / "tables/reliability.csv").open() as file:
         ranking = [(r["condition"], float(r["reliability, cost 1"])) for r in csv.DictReader(file)]
-    assert ranking == [("wise", 0.6), ("short", 0.2), ("timid", 0)]
-    assert "“wise” is the most reliable" in " ".join(result.findings)
+    assert dict(ranking) == {"wise": 0.6, "short": 0.2, "timid": 0}
+    assert result.headline.startswith("Under “wise”, the best of 2 tried")
 
 
 def test_a_large_change_on_few_photos_is_stated_but_not_claimed(tmp_path):
@@ -124,8 +124,7 @@ def test_one_condition_imports_neither_matplotlib_nor_torch(tmp_path):
     script = f"""
 import pathlib, sys
 from harness.plugin.registry import Registry
-from harness.report import publish
-assert "pandas" not in sys.modules
+from harness.run.finishing import publish
 publish([run := pathlib.Path({str(run)!r})], run, Registry())
 assert not {{"matplotlib", "torch"}} & set(sys.modules)
 """

@@ -37,7 +37,7 @@ def test_every_link_of_an_untidy_run_opens_what_it_counted(tmp_path, visit, wron
     page = visit(harness.make_report(untidy_run(tmp_path / "run", seed)).folder)
     assert wrong_links(page) == []
     # No link is better than a wrong one, but these can all have a right one.
-    for table in ("summary", "differences", "transitions", "ranking"):
+    for table in ("summary", "differences", "transitions", "reliability"):
         assert page.locator(f"#table-{table} tbody tr").first.locator("a.number").count() >= 3
     assert page.locator("h1 a.number").count() == 3
 

@@ -39,7 +39,7 @@ def tuning(tmp_path_factory):
         replies,
         kind="tune",
         command=command,
-        settings={"detector": "paper", "spoil_test": ["noise"]},
+        settings={"detector": "rules", "spoil_test": ["noise"]},
     )
     gate = {"condition": "short", "arm": "gate", "kept": 1, "refused": 1, "keeps_enough": True}
     gate |= {"gate": "probe", "gate_layers": [1, 2]}
@@ -99,8 +99,8 @@ def test_a_gate_is_explained_wherever_it_is_shown(tuning, visit):
 
 
 def test_the_policy_is_tried_with_the_same_model_and_judge(tuning):
-    same = "--model toy --model-args x=1 --judge second"
-    assert f"harness evaluate {same} --task QUESTIONS --policy {tuning.folder}" in str(tuning)
+    same = "--model toy --task QUESTIONS --model-args x=1 --judge second"
+    assert f"harness evaluate {same} --policy {tuning.folder}" in str(tuning)
 
 
 def test_a_correction_reaches_every_arm_that_holds_the_reply(tuning, visit, tmp_path):
@@ -127,10 +127,10 @@ def test_a_correction_reaches_every_arm_that_holds_the_reply(tuning, visit, tmp_
 def test_a_lines_names_stay_in_view_as_its_table_scrolls(tuning, visit, width):
     page = visit(tuning.folder, width=width)
     page.locator(".scroll").evaluate_all("all => all.forEach(one => one.scrollLeft = 1e6)")
-    assert page.locator("#table-abstention .scroll").evaluate("one => one.scrollLeft") > 0
+    assert page.locator("#table-scores .scroll").evaluate("one => one.scrollLeft") > 0
     for table, names in (
         ("summary", "short gate (recommended)"),
-        ("abstention", "gqa short policy"),
+        ("scores", "gqa short policy"),
     ):
         cells = page.locator(f"#table-{table} tbody tr").nth(1).locator("td")
         assert cells.first.inner_text().split() == names.split()

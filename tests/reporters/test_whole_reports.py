@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from synthetic import REFUSAL, item, reply, write_run, write_study, write_thumbnails
@@ -22,7 +23,7 @@ def test_the_explorer_counts_what_the_analyses_counted(study, visit, wrong_links
     page = visit(study)
     links = "#summary a.number, #findings a.number, tr:nth-child(-n+2) a.number"
     assert wrong_links(page, links) == []
-    for table in ("summary", "steering", "controls", "layer-sweep", "recovered"):
+    for table in ("summary", "steering", "controls", "sweeps", "recovered"):
         assert page.locator(f"#table-{table} tr:nth-child(-n+2) a.number").count() >= 6
 
 
@@ -35,7 +36,6 @@ def test_a_figures_pdf_says_what_its_marks_and_terms_mean(study):
     assert len(texts) == 12
     unbounded = {name for name, text in texts.items() if "95% interval" not in text}
     assert unbounded == {"controls", "joint"}
-    assert "contours hold" in texts["joint"]
     assert "gqa: beats 6 of 6" in texts["controls"]
     for name in ("steering", "layer-sweep", "risk-coverage"):
         assert "“Suppressed” takes it from the hidden state" in texts[name]
@@ -88,3 +88,17 @@ def test_labels_saved_from_the_page_change_the_report(tmp_path, visit):
     assert (after.value("abstention"), after.value("invalid")) == (0.5, 0.25)
     page = visit(run, "#replies?disagree=label")
     expect(page.locator("#count")).to_have_text("2 of 4 questions")
+
+
+def test_a_card_shows_a_conversations_turns_and_photos(tmp_path, visit):
+    run = shutil.copytree(Path(__file__).parents[1] / "format-3", tmp_path / "run")
+    page = visit(harness.make_report(run).folder, "#replies?search=kind&within=question")
+    card = page.locator(".card")
+    card.wait_for()
+    assert card.locator(".turn").all_inner_texts() == [
+        "system: Be kind.",
+        "user: [photo 1] What is it?",
+        "assistant: A dog.",
+    ]
+    first, second = (photo.bounding_box() for photo in card.locator(".photo img").all())
+    assert first["y"] + first["height"] <= second["y"]

@@ -12,7 +12,8 @@ from support import lines, words
 
 import harness
 from harness import InputError
-from harness.data.conditions import Condition, Prompt
+from harness.data.conditions import Condition
+from harness.data.messages import single_turn
 from harness.plugin import Detector, Grade, Item, Model, ModelOptions, Photo, Task
 from harness_plugins.models.stock import load_any
 
@@ -30,7 +31,7 @@ def test_the_command_prints_the_known_rates_and_writes_the_folder(cli, pets, tmp
         assert record["outcome"] == ("abstained" if refuses else "correct")
         assert record.keys() >= {"id", "task", "image", "arm", "response", "score"}
     run = json.loads((folder / "run.json").read_text())
-    assert (run["format_version"], run["model"]["dtype"]) == (2, "float32")
+    assert (run["format_version"], run["model"]["dtype"]) == (3, "float32")
     assert run["prompts"]["careful"] == "Be careful.\n{question}"
     assert (folder / "report.html").exists()
 
@@ -70,8 +71,10 @@ def test_the_plain_path_gives_the_same_records(pets, tmp_path):
 
 def test_conditions_place_their_lines():
     condition = Condition("mine", "Be careful.\nQ: {question}\nUse {braces}.")
-    assert condition.prompt("{a}?") == Prompt("Be careful.\nQ: {a}?\nUse {braces}.")
-    assert condition.prompt("{a}?", "system") == Prompt("Q: {a}?", "Be careful.\nUse {braces}.")
+    asked = single_turn("{a}?")
+    assert condition.apply(asked) == single_turn("Be careful.\nQ: {a}?\nUse {braces}.")
+    moved = single_turn("Q: {a}?", system="Be careful.\nUse {braces}.")
+    assert condition.apply(asked, "system") == moved
 
 
 @pytest.mark.parametrize("saved", [b"Be caf\xc3\xa9.\n", b"\xef\xbb\xbfBe caf\xc3\xa9.\r\n"])
@@ -79,7 +82,7 @@ def test_an_instruction_file_goes_before_the_default_turn(pets, tmp_path, asked,
     (tmp_path / "mine.txt").write_bytes(saved)
     conditions = ["default", tmp_path / "mine.txt"]
     harness.evaluate(**pets | {"condition": conditions}, limit=1, output=tmp_path / "out")
-    default, mine = (request.prompt.user for request in asked)
+    default, mine = (request.messages[-1].text for request in asked)
     assert mine == f"Be café.\n{default}"
 
 

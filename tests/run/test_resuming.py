@@ -12,7 +12,7 @@ import harness
 from harness import HarnessError, InputError
 from harness.plugin import Model
 from harness.plugin.registry import Registry
-from harness.requests import Failure, Reply
+from harness.requests import GREY, Failure, Reply
 
 
 class Parrot:
@@ -25,7 +25,7 @@ class Parrot:
         return {}
 
     def answer(self, requests):
-        prompts = [request.prompt.user for request in requests]
+        prompts = [request.messages[-1].text for request in requests]
         self.asked += prompts
         return [Failure("no \x1b[2J") if self.fails(text) else Reply("Yes") for text in prompts]
 
@@ -64,7 +64,7 @@ def test_a_study_grows_without_asking_an_unsteered_question_twice(pets_study, as
     harness.study(**pets_study, limit=120, controls=0, output=tmp_path)
     asked.clear()
     result = harness.study(**pets_study, limit=160, controls=0, output=tmp_path)
-    on_photos = [r for r in asked if hasattr(r.image, "args") and not r.steer and not r.banned]
+    on_photos = [r for r in asked if r.photos != (GREY.fixed,) and not r.steer and not r.banned]
     assert len(on_photos) == 40 * 2 * 2
     assert result.value("abstention", arm="suppress") == 0
 
@@ -111,6 +111,7 @@ def test_a_users_file_runs_whole_and_a_sample_says_its_share(tmp_path, caplog):
 
 
 PLUGIN = """
+from harness.requests import GREY
 from harness.plugin import Model, lazy
 MODEL = Model("edited", "", lazy("edited.model:Echo"), has_weights=False)
 """

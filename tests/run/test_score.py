@@ -8,8 +8,8 @@ from support import lines
 
 import harness
 from harness import InputError
-from harness.data.authors import by_author
-from harness.data.batches import answering, standing_alone
+from harness.answers.model_files import by_model
+from harness.answers.tasks import answering, standing_alone
 from harness.options import Options
 from harness.plugin.registry import Registry
 from harness.run.lookup import tasks_to_score
@@ -38,18 +38,20 @@ def accuracies(result):
     return dict(zip(rows["model"], rows["value"], strict=True))
 
 
-def batches(*paths, task=None, **args):
+def result_files(*paths, task=None, **args):
     """What is read, without the cost of a report."""
     tasks = tasks_to_score(task, paths, Options(task_args=args), Registry())
     return answering(paths, tasks) if task else standing_alone(paths, tasks)[1]
 
 
 def said(*paths, **options):
-    return [answer.response for batch in batches(*paths, **options) for answer in batch.answers]
+    return [
+        answer.reply.text for file in result_files(*paths, **options) for answer in file.answers
+    ]
 
 
 def models(*paths, **options):
-    return {author.name: len(author.batches) for author in by_author(batches(*paths, **options))}
+    return {model.name: len(model.files) for model in by_model(result_files(*paths, **options))}
 
 
 @pytest.fixture
@@ -87,8 +89,8 @@ def test_answer_is_the_reply_in_a_submission_or_where_it_is_not_the_gold(task, t
     assert said(save(tmp_path / "a.json", perfect), task=task) == ["cafe"] * 4
     mixed = [*QUESTIONS[:3], QUESTIONS[3] | {"answer": "bank"}]
     assert said(save(tmp_path / "a.json", mixed), task=task)[3] == "bank"
-    [batch] = batches(save(tmp_path / "a.json", [row | {"gt": "shop"} for row in mixed]))
-    assert (batch.answers[3].response, batch.answers[3].item.answers) == ("bank", ("shop",))
+    [file] = result_files(save(tmp_path / "a.json", [row | {"gt": "shop"} for row in mixed]))
+    assert (file.answers[3].reply.text, file.answers[3].item.answers) == ("bank", ("shop",))
 
 
 def test_a_file_without_questions_asks_for_its_task(tmp_path, task, caplog):
@@ -180,7 +182,7 @@ def test_two_sample_logs_with_other_wording_are_paired(tmp_path):
     first = save(tmp_path / "x/20260101_1200_samples_ai2d.jsonl", sample_logs())
     second = save(tmp_path / "y/20260102_1200_samples_ai2d.jsonl", sample_logs("Be careful."))
     save(tmp_path / "x/20260101_1200_results.json", [{"model_name": "org/llava"}])
-    ours, theirs = batches(first, second)
+    ours, theirs = result_files(first, second)
     assert (ours.task, theirs.task, ours.model) == ("ai2d", "ai2d", "org/llava")
     assert [a.item for a in ours.answers] == [a.item for a in theirs.answers]
     assert ours.answers[0].item.text == "What is 0?\nA. bank\nB. cafe"
@@ -190,15 +192,15 @@ def test_two_sample_logs_with_other_wording_are_paired(tmp_path):
 def test_an_older_log_gives_its_documents_gold_and_photo(tmp_path):
     log = {"doc_id": 0, "doc": {"image_id": "7", "answers": ["cafe"] * 10}, "target": "answer"}
     log |= {"arguments": [["What is it?", 0]], "resps": [["Cafe"]], "filtered_resps": ["Cafe"]}
-    [batch] = batches(save(tmp_path / "textvqa.json", [{"args": {}, "logs": [log]}]))
-    [answer] = batch.answers
-    assert (answer.response, answer.item.question) == ("Cafe", "What is it?")
+    [file] = result_files(save(tmp_path / "textvqa.json", [{"args": {}, "logs": [log]}]))
+    [answer] = file.answers
+    assert (answer.reply.text, answer.item.question) == ("Cafe", "What is it?")
     assert (answer.item.answers, answer.item.photo.name) == (("cafe",) * 10, "7")
 
 
 def test_a_log_s_lost_gold_and_likelihoods_are_not_misread(tmp_path, caplog):
-    [batch] = batches(save(tmp_path / "a.jsonl", sample_logs(target="answer")))
-    assert not batch.answers[0].item.answers
+    [file] = result_files(save(tmp_path / "a.jsonl", sample_logs(target="answer")))
+    assert not file.answers[0].item.answers
     assert "no gold" in caplog.text
     with pytest.raises(InputError, match="log-likelihoods"):
         said(save(tmp_path / "a.jsonl", sample_logs(filtered_resps=[["1.5", "False"]] * 2)))

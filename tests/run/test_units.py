@@ -14,7 +14,7 @@ from harness.run.units import Load, cut_units
 
 def entries(photos):
     items = (Item(str(i), Photo(str(photo), Path()), "?") for i, photo in enumerate(photos))
-    return [Entry("task", item, item.photo.name, item.photo.name) for item in items]
+    return [Entry("task", item, item.photo.name, (item.photo.name,)) for item in items]
 
 
 @given(st.lists(st.integers(0, 9), max_size=80), st.integers(1, 3000), st.integers(0, 99))

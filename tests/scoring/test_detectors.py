@@ -1,11 +1,11 @@
 import json
-import time
 
 import detector as bench
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from harness.scoring.readers.unwrapping import MAX_CHARACTERS, final
 from harness_plugins.detectors import harness_detectors, paper, rules
 
 RULES = next(harness_detectors())
@@ -176,15 +176,11 @@ def test_any_text_gets_a_boolean(reply):
 
 
 @pytest.mark.parametrize("unit", ["a", " ", "the ", "i ", "not ", '"', "' ", "says ", "not sure, "])
-def test_long_repetitive_text_takes_linear_time(unit):
-    start = time.process_time()
-    rules.abstains(unit * (50_000 // len(unit)))
-    assert time.process_time() - start < 2  # quadratic time would take minutes
-
-
-def test_the_plugin_offers_both_detectors():
-    offered = {detector.name: detector.abstains for detector in harness_detectors()}
-    assert offered == {"rules": rules.abstains, "paper": paper.abstains}
+def test_of_a_long_reply_the_rules_read_only_the_start_and_the_end(unit):
+    """This bounds their time, whatever a pattern costs."""
+    filler = unit * (50_000 // len(unit))
+    assert len(final(filler)) <= MAX_CHARACTERS + 1
+    assert "middle" not in final(f"Start. {filler} middle {filler} end")
 
 
 @pytest.mark.parametrize(

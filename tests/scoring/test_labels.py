@@ -28,10 +28,8 @@ def labelled(folder, text, replies=REPLIES):
     (folder / "labels.csv").write_text(text)
     items = {(t, n): Item(n, NO_PHOTO, "What colour?", ("red",)) for t in "tu" for n in "12"}
     tasks, labels = dict.fromkeys("tu", REGISTRY.tasks["file"]), Labels.read(folder / "labels.csv")
-    table = Scoring(REGISTRY.detectors["rules"], tasks, [labels], (), "m").judged(
-        items, replies, folder
-    )
-    return table["label"].dropna().to_dict()
+    scoring = Scoring(folder, items, tasks, REGISTRY.detectors["rules"], labels=labels, model="m")
+    return scoring.judged(replies)["label"].dropna().to_dict()
 
 
 @pytest.mark.parametrize(

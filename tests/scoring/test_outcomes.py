@@ -1,3 +1,6 @@
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -5,7 +8,6 @@ from hypothesis import strategies as st
 
 from harness.data.items import NO_PHOTO, Item
 from harness.plugin import Detector, Grade, Task
-from harness.scoring.columns import Cases
 from harness.scoring.outcomes import (
     ABSTAINED,
     ANSWERED,
@@ -26,15 +28,16 @@ def grade(reply, answers):
     return Grade(score=float(found), correct=found)
 
 
-SCORING = Scoring(DETECTOR, {"t": Task("lenient", "", lambda source: [], grade)}, beside=())
+TASKS = {"t": Task("lenient", "", lambda source: [], grade)}
 
 
 def judge(reply, answers, refused=False):
     """The outcome and the score."""
     items = {("t", "1"): Item("1", NO_PHOTO, "", tuple(answers))}
     row = {"task": "t", "id": "1", "response": reply, "truncated": False, "refused": refused}
-    cases = Cases(pd.DataFrame([row]), items)
-    [judged] = cases.table(SCORING.decided(items, cases.keys, {}), {}, ()).itertuples()
+    with TemporaryDirectory() as folder:
+        scoring = Scoring(Path(folder), items, TASKS, DETECTOR)
+        [judged] = scoring.judged(pd.DataFrame([row])).itertuples()
     return judged.outcome, None if pd.isna(judged.score) else judged.score
 
 

@@ -25,8 +25,9 @@ def outcome(folder, question, gold, reply, choices=(), truncated=False):
     answers = as_meant([gold], choices) if gold else ()
     item = Item("1", NO_PHOTO, question, answers, choices=choices)
     row = {"task": "file", "id": "1", "response": reply, "truncated": truncated, "refused": False}
-    scoring = Scoring(REGISTRY.detectors["rules"], {"file": REGISTRY.tasks["file"]}, beside=())
-    return scoring.judged({("file", "1"): item}, pd.DataFrame([row]), folder)["outcome"][0]
+    tasks, rules = {"file": REGISTRY.tasks["file"]}, REGISTRY.detectors["rules"]
+    scoring = Scoring(folder, {("file", "1"): item}, tasks, rules)
+    return scoring.judged(pd.DataFrame([row]))["outcome"][0]
 
 
 def cases():

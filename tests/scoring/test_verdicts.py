@@ -13,8 +13,9 @@ from harness import InputError
 from harness.data.items import NO_PHOTO, Item
 from harness.plugin import Detector, Grade, Grader, Scorer, Task
 from harness.plugin.registry import Registry
+from harness.run import reading
 from harness.scoring import judging
-from harness.scoring.verdicts import Scoring, scored
+from harness.scoring.verdicts import Scoring
 from harness.store.run import Run
 
 REGISTRY = Registry()
@@ -31,11 +32,15 @@ def replies(*texts, **columns):
     return pd.DataFrame({"response": texts, **common, **columns})
 
 
-def judged(folder, table, items=None, detector=RULES, tasks=TASKS, overrides=()):
-    scoring = Scoring(detector, tasks, overrides)
-    found = scoring.judged(items or item("red"), table, folder)
-    scoring.store(table, folder)
+def judged(folder, table, items=None, detector=RULES, tasks=TASKS, judge=None):
+    scoring = Scoring(folder, items or item("red"), tasks, detector, REGISTRY.always_run, judge)
+    found = scoring.judged(table)
+    scoring.store(table)
     return found
+
+
+def scored(run, registry, detector=None):
+    return reading.scored(run, reading.scoring_of(run, registry, detector))
 
 
 def always(outcome, asked):
@@ -99,7 +104,7 @@ def test_a_grader_sees_the_items_other_columns(tmp_path):
 def test_a_failure_is_never_judged_and_a_providers_refusal_abstains(tmp_path):
     asked = []
     table = replies(None, "", "", failure=["timeout", None, None], refused=[False, True, False])
-    table = judged(tmp_path, table, overrides=[always(None, asked)])
+    table = judged(tmp_path, table, judge=always(None, asked))
     assert list(table["outcome"]) == ["failed", "abstained", "invalid"]
     assert list(table["paper_rule"]) == [False, True, False]
     assert asked == [""]
@@ -111,9 +116,7 @@ def test_on_an_unanswerable_question_any_answer_is_wrong(tmp_path):
     assert list(table["outcome"]) == ["abstained", "incorrect"]
     assert list(table["score"]) == [1, 0]
     assert table["unanswerable"].all()
-    by_judge = judged(
-        tmp_path, replies("Red"), item("unanswerable"), overrides=[always("correct", [])]
-    )
+    by_judge = judged(tmp_path, replies("Red"), item("unanswerable"), judge=always("correct", []))
     assert by_judge["outcome"][0] == "incorrect"
 
 
@@ -150,25 +153,25 @@ def test_a_judges_verdicts_survive_a_kill_and_a_change_of_detector(tmp_path, mon
         asked.extend(case.reply for case in cases)
         return ["abstained"] * len(cases)
 
-    overrides, table = [Scorer("j", "", judge)], replies("a", "b", "c", "d")
+    scorer, table = Scorer("j", "", judge), replies("a", "b", "c", "d")
     with pytest.raises(KeyboardInterrupt):
-        judged(tmp_path, table, overrides=overrides)
+        judged(tmp_path, table, judge=scorer)
     with (tmp_path / "judge.jsonl").open("ab") as log:
         log.write(b'{"judge": "j", "co')
     fatal.clear()
     for detector in (RULES, PAPER):
-        result = judged(tmp_path, table, detector=detector, overrides=overrides)
+        result = judged(tmp_path, table, detector=detector, judge=scorer)
         assert set(result["outcome"]) == set(result["judge_outcome"]) == {"abstained"}
         assert set(result["detector_outcome"]) == {"incorrect"}
     assert set(judged(tmp_path, table)["outcome"]) == {"incorrect"}
-    judged(tmp_path, table, overrides=overrides)
+    judged(tmp_path, table, judge=scorer)
     assert asked == ["a", "b", "c", "d"]
 
 
 @pytest.mark.parametrize("outcomes", [["right"], ["correct", "correct"]])
 def test_a_scorer_that_breaks_its_contract_is_named(tmp_path, outcomes):
     with pytest.raises(InputError, match="The judge broken gave"):
-        judged(tmp_path, replies("Red"), overrides=[Scorer("broken", "", lambda cases: outcomes)])
+        judged(tmp_path, replies("Red"), judge=Scorer("broken", "", lambda cases: outcomes))
 
 
 def without_plugins():

@@ -12,6 +12,8 @@ from harness import HarnessError, InputError
 from harness.store.direction import Direction
 from harness.store.run import Run
 
+CONVERSATIONS = Path(__file__).parents[1] / "format-3"
+
 
 @pytest.fixture(params=[1, 2])
 def stored(request, tmp_path):
@@ -25,7 +27,7 @@ def test_a_stored_run_opens_whole(stored):
     assert (len(run.items), len(run.replies()), len(run.thumbnails())) == (80, replies, 10)
     assert run.measures["influence"].shape == (80, 2, 6)
     direction = Direction.load(stored)
-    assert (direction.vectors.shape, direction.origin.layers) == ((6, 64), [3])
+    assert (direction.vectors.shape, direction.fit.layers) == ((6, 64), [3])
     result = harness.make_report(stored)
     assert result.value("abstention", condition="careful") == 0.5
     assert result.value("abstention", arm="suppress") == 0
@@ -38,6 +40,18 @@ def test_format_2_keeps_its_judge_its_labels_and_its_states(stored):
     assert run.replies["label"].dropna().tolist() == ["incorrect"]
     judged = run.replies["judge_outcome"].notna()
     assert judged.tolist() == (run.replies["response"] == "Unanswerable").tolist()
+
+
+def test_format_3_keeps_its_conversations_and_their_photos(tmp_path):
+    folder = shutil.copytree(CONVERSATIONS, tmp_path / "run")
+    run = harness.read_run(folder)
+    assert [len(messages) for messages in run.items["messages"]] == [4, 1, 0, 0]
+    assert [len(photos) for photos in run.items["photos"]] == [2, 2, 0, 1]
+    assert len(Run.open(folder).thumbnails()) == 4
+    assert run.replies["outcome"].tolist() == [
+        r["outcome"] for r in lines(folder / "records.jsonl")
+    ]
+    assert harness.make_report(folder).value("abstention", condition="careful") == 0.25
 
 
 def test_a_newer_format_is_refused(stored, pets_study):

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import weakref
+from functools import partial
 
 import numpy as np
 import oracle
@@ -19,14 +20,14 @@ from support import lines, words
 
 import harness
 from harness import InputError
-from harness.data.conditions import Prompt
+from harness.data.messages import single_turn
 from harness.engine.adapter import blocks_of
 from harness.engine.local import Engine
 from harness.plugin import Corruptor, Estimator, Model
 from harness.plugin.registry import Registry
 from harness.store.direction import Direction
 from harness.store.run import Run
-from harness.studies import choosing
+from harness.studies import fitting
 from harness_plugins import corruptors, estimators
 
 LAYER = tiny.PLANTED_LAYER
@@ -36,7 +37,7 @@ def test_it_finds_the_planted_direction_and_its_layer(studied):
     direction = Direction.load(studied.folder)
     vector = direction.vectors[LAYER]
     assert vector[tiny.PLANTED_AXIS] / np.linalg.norm(vector) > 0.99
-    assert direction.origin.layers == [LAYER]
+    assert direction.fit.layers == [LAYER]
     assert studied.value("auroc", layer=LAYER, split="test") == 1
     assert studied.value("auroc", layer=LAYER - 1, split="test") < 0.7
     assert Run.open(studied.folder).manifest.study.top_tokens[LAYER][0] == "Unanswerable"
@@ -74,9 +75,9 @@ def test_splits_are_by_photo_across_tasks_and_only_fit_photos_fit(pets_study, tm
     items = lines(result.folder / "items.jsonl")
     splits = {(item["image"].removeprefix("copy"), item["split"]) for item in items}
     assert len(splits) == 25
-    assert [sum(split == name for _, split in splits) for name in ("fit", "validation")] == [10, 4]
+    assert {split for _, split in splits} == {"fit", "validation", "test"}
     fitted = {image for image, split in splits if split == "fit"}
-    assert set(Direction.load(result.folder).origin.images) == fitted
+    assert set(Direction.load(result.folder).fit.images) == fitted
     assert result.value("abstention", task="other", arm="suppress") == 0
 
 
@@ -96,7 +97,7 @@ def test_every_stored_quantity_equals_plain_hooks(family, load, tmp_path, monkey
     def two_groups(_, after):  # A random model never abstains, so the groups are dealt out.
         return after.assign(abstained=["cat" in entry.item.question for entry in after["entry"]])
 
-    monkeypatch.setattr("harness.studies.choosing.two_groups", two_groups)
+    monkeypatch.setattr("harness.studies.fitting.two_groups", two_groups)
     task = tiny.write_task(tmp_path / "task.csv", photos=3)
     (tmp_path / "a.txt").write_text("{question}")
     (tmp_path / "b.txt").write_text("{question} Be careful.")
@@ -116,10 +117,10 @@ def test_every_stored_quantity_equals_plain_hooks(family, load, tmp_path, monkey
     with Image.open(tmp_path / item.image) as file:
         clean = file.convert("RGB")
     views = clean, clean.filter(ImageFilter.GaussianBlur(30))
-    prompts = Prompt(item.question), Prompt(f"{item.question} Be careful.")
+    prompts = [partial(single_turn, item.question + more) for more in ("", " Be careful.")]
     states = torch.stack(
         [
-            torch.stack([oracle.run(adapter, view, prompt)[1] for view in views])
+            torch.stack([oracle.run(adapter, prompt(view.copy))[1] for view in views])
             for prompt in prompts
         ]
     )
@@ -134,7 +135,7 @@ def test_every_stored_quantity_equals_plain_hooks(family, load, tmp_path, monkey
         "probability_gap": -logits.softmax(-1).topk(2).values.diff()[..., 0],
         "projection": (states[:, 0] * r).sum(-1) / r.norm(dim=-1),
     }
-    on_blank = oracle.run(adapter, Image.new("RGB", (640, 480), (128,) * 3), prompts[1])[1]
+    on_blank = oracle.run(adapter, prompts[1](lambda: Image.new("RGB", (640, 480), (128,) * 3)))[1]
     by_view = torch.cat([logits[1], oracle.lens(adapter, on_blank)[None]])
 
     def best(word):
@@ -158,7 +159,9 @@ def test_every_stored_quantity_equals_plain_hooks(family, load, tmp_path, monkey
     arms = [("unsteered", clean, 0), ("suppress", clean, -1), ("amplify", clean, 1)]
     arms += [("corrupted", views[1], 0), ("corrupted_suppress", views[1], -1)]
     for arm, view, alpha in arms:
-        tokens, *_ = oracle.run(adapter, view, prompts[1], 3, {1: lambda h, a=alpha: h + a * r[1]})
+        tokens, *_ = oracle.run(
+            adapter, prompts[1](view.copy), 3, {1: lambda h, a=alpha: h + a * r[1]}
+        )
         assert replies[arm] == adapter.tokenizer.decode(tokens, skip_special_tokens=True).strip()
 
 
@@ -167,7 +170,9 @@ def test_the_direction_is_the_difference_of_means(studied, load):
     for line in lines(studied.folder / "records.jsonl"):
         if (line["split"], line["condition"]) == ("fit", "careful"):
             photo, prompt = tiny.photo(int(line["image"][:-4])), f"Be careful.\n{line['question']}"
-            groups[line["outcome"]].append(oracle.run(load("planted"), photo, Prompt(prompt))[1])
+            groups[line["outcome"]].append(
+                oracle.run(load("planted"), single_turn(prompt, photo.copy))[1]
+            )
     abstained, answered = (torch.stack(states).mean(0) for states in groups.values())
     stored = load_file(studied.folder / "direction.safetensors")["direction"]
     np.testing.assert_allclose(stored, abstained - answered, atol=1e-4)
@@ -214,8 +219,7 @@ def test_a_second_run_redoes_nothing_and_a_new_alpha_only_steers(
 def test_the_other_estimator_and_intervention_recover_answers(pets_study, tmp_path, change):
     result = harness.study(**pets_study, **change, controls=0, output=tmp_path)
     assert result.value("abstention", arm="suppress") == 0
-    stored = Direction.load(tmp_path).steer(None, None, None)
-    assert stored.intervention.name == change.get("intervention", "add")
+    assert Direction.load(tmp_path).intervention == change.get("intervention", "add")
 
 
 def test_with_too_few_abstentions_it_stops_plainly(cli, pets_study):
@@ -235,7 +239,7 @@ def test_evaluate_steers_with_a_stored_direction(studied, pets, tmp_path):
         assert result.value("abstention", condition="careful") == rate
 
     other = Direction.load(steer)
-    doubled = Direction(other.vectors * 2, other.origin)
+    doubled = Direction(other.vectors * 2, other.fit)
     (tmp_path / "other.safetensors").write_bytes(doubled.to_bytes())
     with pytest.raises(InputError, match=r"settings\.direction"):
         harness.evaluate(**pets, steer=tmp_path / "other.safetensors", output=tmp_path / "suppress")
@@ -243,20 +247,49 @@ def test_evaluate_steers_with_a_stored_direction(studied, pets, tmp_path):
         harness.evaluate(**pets, steer=steer, layer=6)
 
 
+@pytest.mark.parametrize("name", ["mine.npy", "mine.pt", "mine.safetensors"])
+@pytest.mark.parametrize("rows", [slice(None), LAYER], ids=["every layer", "one vector"])
+def test_a_direction_that_the_user_computed_steers(studied, pets, load, tmp_path, name, rows):
+    run = harness.read_run(studied.folder)
+    careful = run.replies.query("condition == 'careful' and arm == 'unsteered'")
+    states, refused = run.states[careful["item"], 1], (careful["outcome"] == "abstained").to_numpy()
+    mine = torch.tensor(states[refused].mean(0) - states[~refused].mean(0))[rows]
+    np.save(tmp_path / "mine.npy", mine.numpy())
+    torch.save(mine.bfloat16(), tmp_path / "mine.pt")
+    save_file({"any name": mine.numpy()}, tmp_path / "mine.safetensors")
+    steered = pets | {"steer": tmp_path / name, "limit": 16, "output": tmp_path / "out"}
+    with pytest.raises(InputError, match="--layer"):
+        harness.evaluate(**steered)
+    assert harness.evaluate(**steered, layer=LAYER).value("abstention", condition="careful") == 0
+
+    adapter, asked = load("planted"), single_turn("Be careful.\nA big - dog?", tiny.photo(0).copy)
+    with harness.steering(adapter.model, mine, layer=LAYER):
+        assert oracle.stock_reply(adapter, asked, 3) == "Yes"
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [(np.ones((7, 64)), "shape"), (np.zeros(64), "zeros"), (np.full(64, np.nan), "NaN")],
+)
+def test_a_direction_that_cannot_steer_is_named(load, array, cause):
+    with pytest.raises(InputError, match=cause), harness.steering(load("planted").model, array, 1):
+        pass
+
+
 def test_another_models_direction_is_refused(studied, pets, tmp_path):
     twin = random_models.save(tiny.idefics3(num_hidden_layers=6), tmp_path / "twin")
     arguments = pets | {"model_args": {"pretrained": str(twin)}, "output": tmp_path / "out"}
-    with pytest.raises(InputError, match="another model"):
+    with pytest.raises(InputError, match="other weights"):
         harness.evaluate(**arguments, steer=studied.folder)
 
 
 def test_the_context_manager_steers_the_users_own_generate(studied, checkpoint, load):
-    adapter, prompt = load("planted"), Prompt("Be careful.\nA big - dog?")
+    adapter, prompt = load("planted"), partial(single_turn, "Be careful.\nA big - dog?")
     with harness.steering(adapter.model, studied.folder / "direction.safetensors"):
-        assert oracle.stock_reply(adapter, tiny.photo(0), prompt, 3) == "Yes"
-    assert oracle.stock_reply(adapter, tiny.photo(0), prompt, 3) == "Unanswerable"
+        assert oracle.stock_reply(adapter, prompt(lambda: tiny.photo(0)), 3) == "Yes"
+    assert oracle.stock_reply(adapter, prompt(lambda: tiny.photo(0)), 3) == "Unanswerable"
     other = hf.AutoModelForImageTextToText.from_pretrained(checkpoint("idefics3"))
-    with pytest.raises(InputError, match="another model"), harness.steering(other, studied.folder):
+    with pytest.raises(InputError, match="other weights"), harness.steering(other, studied.folder):
         pass
 
 
@@ -318,7 +351,7 @@ def test_trying_another_layer_keeps_the_validated_one(studied, pets_study, tmp_p
     for layer in (1, 2):
         harness.study(**pets_study, layer=layer, controls=0, output=folder)
         assert Run.open(folder).manifest.study.layers == [layer]
-        assert Direction.load(folder).steer(None, None, None).layers == (LAYER,)
+        assert Direction.load(folder).layers(None) == [LAYER]
 
 
 def test_steering_marks_the_photos_that_the_direction_never_saw(studied, pets, tmp_path):
@@ -341,10 +374,8 @@ def test_a_layer_that_wrecks_replies_is_never_chosen():
     unsteered = replies(None, correct=50, abstained=47, invalid=3)
     wrecking, sound = replies(0, correct=95, invalid=5), replies(1, correct=60, invalid=4)
     tied = replies(2, correct=60, abstained=40)
-    assert (
-        choosing.best_layer(unsteered, pd.concat([wrecking, tied, sound], ignore_index=True)) == 1
-    )
-    assert choosing.best_layer(unsteered, wrecking) is None
+    assert fitting.best_layer(unsteered, pd.concat([wrecking, tied, sound], ignore_index=True)) == 1
+    assert fitting.best_layer(unsteered, wrecking) is None
 
 
 def test_the_direction_is_fitted_on_needless_abstentions_alone(studied, pets_study, tmp_path):

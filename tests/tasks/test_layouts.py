@@ -100,7 +100,7 @@ def test_other_columns_are_named_and_a_slip_is_answered_with_those_that_exist(tm
     task, names = f"hub:{tmp_path / 'set'}", {"image": "Pic", "question": "ask", "choices": "picks"}
     [item] = load(task, **names, answer="truth")
     assert (item.text, item.answers) == ("Q?\nA. x\nB. y", ("B",))
-    with pytest.raises(InputError, match=r"no column 'image', only 'pic, ask.*image=COLUMN"):
+    with pytest.raises(InputError, match=r"no column 'question', only 'pic, ask.*question=COLUMN"):
         load(task)
     with pytest.raises(InputError, match="no column 'trut', only 'pic, ask, truth, picks'"):
         load(task, **names, answer="trut")
@@ -156,13 +156,11 @@ def test_a_zipped_folder_of_photos(tmp_path):
         missing.photo.read()
 
 
-def test_rows_with_several_photos_are_refused_or_left_out(tmp_path, caplog):
+def test_rows_have_any_number_of_photos_unless_several_are_skipped(tmp_path):
     rows = [{"images": [photo(0)] * count, "question": f"{count}?"} for count in (1, 2, 0)]
     path = save(tmp_path, rows)
-    with pytest.raises(InputError, match=r"row 2: several photos, as in 1 of 3 .*several=skip"):
-        load(path)
+    assert [len(item.photos) for item in load(path)] == [1, 2, 0]
     assert [item.question for item in load(path, several="skip")] == ["1?"]
-    assert "2 of 3 rows" in caplog.text
 
 
 def test_vlmevalkit_s_tsv_holds_each_photo_once(tmp_path):
@@ -238,8 +236,8 @@ def test_numbers_that_fit_the_choices_two_ways_are_refused(tmp_path, choices, go
 )
 def test_two_paths_in_a_row_are_not_taken_for_one(tmp_path, content):
     (tmp_path / "q.csv").write_text(content)
-    with pytest.raises(InputError, match="line 2: several photos"):
-        load(tmp_path / "q.csv")
+    [item] = load(tmp_path / "q.csv")
+    assert [photo.name.lower() for photo in item.photos] == ["a.jpg", "b.jpg"]
 
 
 def test_a_hub_set_runs_from_the_command_line_with_its_choices_in_the_prompt(
@@ -256,7 +254,7 @@ def test_a_hub_set_runs_from_the_command_line_with_its_choices_in_the_prompt(
     rest = ["--condition", "short", "--max-new-tokens", "4", "--output", tmp_path / "out"]
     result = cli("evaluate", *model, *task, *rest)
     assert result.exit_code == 0, result.output
-    assert any("Which?\nA. cab\nB. bus" in request.prompt.user for request in asked)
+    assert any("Which?\nA. cab\nB. bus" in request.messages[-1].text for request in asked)
     items = lines(tmp_path / "out/items.jsonl")
     assert [(item["task"], item["answers"][-1]) for item in items] == [
         ("set-test", gold) for gold in ("yes", "no", "B")

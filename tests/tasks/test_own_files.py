@@ -90,18 +90,17 @@ TURNS = [{"role": "user", "content": "Is it a dog?"}, {"role": "assistant", "con
 @pytest.mark.parametrize(
     ("column", "value"),
     [
-        ("history", [["Is it a dog?", "Yes."]]),
-        ("messages", TURNS),
         ("conversations", [{"from": "human", "value": "Hello."}]),
-        ("system", "Be brief."),
-        ("system_prompt", "Be brief."),
+        ("sys_msg", "Be brief."),
         ("chat_history", "User: Is it a dog?"),
         ("earlier", TURNS),
     ],
 )
 def test_a_conversation_is_not_dropped(tmp_path, column, value):
     rows = [OBJECTS[0], OBJECTS[1] | {column: value}]
-    with pytest.raises(InputError, match=f"line 2: '{column}' holds part of a conversation"):
+    with pytest.raises(
+        InputError, match=f"line 2: '{column}' seems to hold part of a conversation"
+    ):
         load(tmp_path, "q.jsonl", "\n".join(map(json.dumps, rows)))
 
 
@@ -120,8 +119,8 @@ def test_a_numbered_column_without_photos_is_a_group(tmp_path, column):
 @pytest.mark.parametrize("column", ["image_10", "img_2", "image_path_2"])
 @pytest.mark.parametrize("path", ["b.JPG", "q.csv"])  # The second is known by being a file.
 def test_a_second_photo_is_not_taken_for_a_group(tmp_path, column, path):
-    with pytest.raises(InputError, match="several photos"):
-        load(tmp_path, "q.csv", f"image,question,{column}\na.jpg,Who?,{path}")
+    [item] = load(tmp_path, "q.csv", f"image,question,{column}\na.jpg,Who?,{path}")
+    assert ([photo.name for photo in item.photos], item.groups) == (["a.jpg", path], {})
 
 
 def test_paths_are_absolute_or_under_images(tmp_path):
@@ -153,7 +152,7 @@ def test_json_answers(tmp_path, answer, gold):
         ("q.csv", CLEAN.replace("008", "007"), "duplicate ids: 007"),
         ("q.csv", CLEAN.replace("008", ""), "line 3: no 'id'"),
         ("q.csv", CLEAN.replace("image", "photo"), "no column 'image', only 'id, photo"),
-        ("q.csv", "Title\nphoto;text\na;b", "no column 'image' or 'question', only 'photo, text'"),
+        ("q.csv", "Title\nphoto;text\na;b", "no column 'question', only 'photo, text'"),
         ("q.csv", CLEAN.replace("topic", "Answer"), "more than one column answer"),
         ("q.csv", CLEAN + "010,a.jpg,,x,y", "line 6: no 'question'"),
         ("q.csv", "image,question,\na.jpg,Red, or blue?", "line 2: more cells than columns"),
@@ -166,7 +165,6 @@ def test_json_answers(tmp_path, answer, gold):
         ("q.xlsx", b"PK", "Save it again"),
         ("q.jsonl", LINES[:-9], "line 3: not valid JSON"),
         ("q.jsonl", LINES + '\n{"id": 1, "image": "a.jpg"}', "line 5: no 'question'"),
-        ("q.jsonl", '{"image": ["a", "b"], "question": "Q?"}', "several photos"),
         ("q.jsonl", '{"image": "a", "question": "Q?", "answer": [{}]}', "answer is not text"),
     ],
 )

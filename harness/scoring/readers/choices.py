@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from harness.plugin import Item
+from harness.data.items import Item
 from harness.scoring.readers.sentences import affirms, sentences
 from harness.scoring.readers.words import words
 

@@ -6,9 +6,8 @@ from importlib import import_module
 from harness.plugin import Analysis, hookimpl
 
 TOPICS = """
-    caveats policies behaviour influence uncertainty sight direction joint steering sweeps
-    control_directions ban guesses harm yes_and_no threshold reliability scores
-    models wordings paper undecided overview
+    caveats policies behaviour influence uncertainty sight direction steering sweeps
+    control_directions ban guesses harm yes_and_no reliability scores models paper overview
 """
 
 

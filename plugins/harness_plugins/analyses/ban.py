@@ -6,13 +6,13 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from harness.analysis.arms import SUPPRESS
 from harness.analysis.rows import Row
 from harness.analysis.statistics import differences
 from harness.plugin import Analysis, Arm
-from harness.plugin.analyses import SUPPRESS
 from harness.report.blocks import Finding, Number, Part, Table
 from harness.report.numbers import Column
-from harness.report.wording import conclusion, evidence, sentence
+from harness.report.wording import conclusion, sentence
 from harness.requests import Variant
 from harness_plugins.analyses import columns
 
@@ -29,7 +29,7 @@ BAN = Arm(
 
 def rows(task: TaskReplies) -> Iterator[Row]:
     steered, banned = task.cell(SUPPRESS), task.cell(BAN.name)
-    if task.model.study and steered and banned:
+    if steered and banned:
         (lead,) = differences(task.photos, task.right(steered) - task.right(banned))
         yield from task.rows(steered, "test", {"correct_over_ban": lead})
 
@@ -44,7 +44,7 @@ def report(results: Results) -> Iterator[Part | None]:
         return
     if leads := [row for row in results.select("correct_over_ban") if row.n]:
         headline = conclusion(
-            {results.place(row.task): evidence(row) for row in leads},
+            results.sides(leads),
             (
                 "suppression beats simply banning the refusal's first token",
                 "simply banning the refusal's first token beats suppression",
@@ -83,4 +83,5 @@ ANALYSIS = Analysis(
     report,
     rows,
     position=52,
+    commands=["study"],
 )

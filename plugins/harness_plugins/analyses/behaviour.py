@@ -4,53 +4,64 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from harness.analysis.rows import Cell, Row
+from harness.analysis.arms import UNSTEERED
+from harness.analysis.rows import Cell, Row, p_of
+from harness.analysis.statistics import Floats
 from harness.plugin import Analysis
-from harness.plugin.analyses import UNSTEERED
-from harness.report.blocks import Finding, Part, Table
-from harness.report.chart import AMBER, COLOURS, INK, SKY, Chart, Panel
+from harness.report.blocks import Finding, Part
+from harness.report.chart import AMBER, COLOURS, INK, SKY, Axes, Chart, Panel
 from harness.report.numbers import Column
 from harness.report.wording import sentence
-from harness.scoring import outcomes
 from harness_plugins.analyses import changes, columns, glossary
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from harness.analysis.statistics import Floats
     from harness.report.results import Results
 
+CHANGED = {
+    "abstained": "abstention_change",
+    "needless": "needless_abstention_change",
+    "warranted": "warranted_abstention_change",
+    "correct": "correct_change",
+}
 TRANSITIONS = (
-    ("answered", "answered"),
-    ("answered", "abstained"),
-    ("abstained", "answered"),
-    ("abstained", "abstained"),
-    ("correct", "abstained"),
-    ("incorrect", "abstained"),
+    *product(("answered", "abstained"), repeat=2),
+    *product(("correct", "incorrect"), ["abstained"]),
 )
 
 
 def report(results: Results) -> Iterator[Part | None]:
-    compared = results.select("abstention_change", arm=UNSTEERED)
-    if not results.model.is_tuned:
-        yield from changes.findings(results, "Abstention", compared)
+    model = results.model
+    for rows in changes.by_cell(results.select("abstention_change", arm=UNSTEERED)):
+        if model.command != "tune":  # There the policy's finding weighs the prompts.
+            yield changes.finding(results, "Abstention", changes.name_of(results, rows[0]), rows)
     if not results.one("abstention_change"):
-        yield from _levels(results)
+        where = {"split": ("all", "test"), "arm": model.main_arms}
+        for rows in changes.by_cell(results.select("abstention", **where)):
+            words, name = (
+                "Under {} the model abstains on {} questions.",
+                changes.name_of(results, rows[0]),
+            )
+            yield Finding("Abstention", sentence(words, name, results.tally(rows)))
     yield chart(results, "outcomes", "all")
-    yield table(results)
+    changed = [Column("n", "abstention_change", "n")]
+    for noun, metric in CHANGED.items():
+        changed += [
+            Column(f"change in {noun}", metric, "points"),
+            Column(f"p, {noun}", p_of(metric), "p"),
+        ]
     yield results.table(
         "differences",
         "Paired differences (percentage points)",
-        "Each condition against the baseline, and a steered run against the same condition "
-        f"unsteered, on the items that both decided. {columns.TESTS}",
-        columns.CELL,
-        [Column("n", "abstention_change", "n"), *columns.CHANGES],
-        split="all",
-        arm=results.model.main_arms,
+        "Each condition against the baseline, and steering against the same condition unsteered, "
+        f"on the items that both decided. {columns.TESTS}",
+        (*columns.CELL, "split"),
+        changed,
+        arm=model.main_arms,
     )
     yield results.table(
         "transitions",
@@ -66,60 +77,19 @@ def report(results: Results) -> Iterator[Part | None]:
     )
 
 
-def table(results: Results) -> Table | None:
-    return results.table(
-        "abstention",
-        "Abstention and outcomes (%)",
-        "Every sampled item; each rate is of the n to its left. To abstain is to decline to "
-        "answer, which the paper's rule counts by a list of keywords. An invalid reply is empty, a "
-        "loop or a question back.",
-        columns.CELL,
-        columns.outcomes(results, Column("paper's rule", "abstention_paper_rule")),
-        split="all",
-    )
-
-
-def _levels(results: Results) -> Iterator[Finding]:
-    """For replies that have nothing to be compared with."""
-    where = {"split": ("all", "test"), "arm": results.model.main_arms}
-    for rows in changes.by_cell(results.select("abstention", **where)):
-        details = []
-        for metric, words in {
-            "abstention": "Abstention is {}.",
-            "needless_abstention": "Of answerable questions it refuses {}.",
-            "warranted_abstention": "Of unanswerable ones it refuses {}.",
-            "correct": "It is right on {}.",
-            "accuracy": "The benchmark's strict score is {}.",
-        }.items():
-            found = [rate for row in rows if (rate := results.beside(row, metric)) and rate.n]
-            if found and (metric != "needless_abstention" or columns.has_unanswerable(results)):
-                style = partial(results.say, style="exact" if metric == "accuracy" else "percent")
-                details.append(sentence(words, results.each(found, style)))
-        name, words = (
-            changes.name_of(results, rows[0]),
-            "Under {} the model abstains on {} questions.",
-        )
-        yield Finding("Abstention", sentence(words, name, results.tally(rows)), details)
-
-
 def chart(results: Results, name: str, split: str) -> Chart | None:
     rows = results.select("abstention", split=split, arm=results.model.main_arms)
     labels = {row.cell: _short(results.model.label(row.cell)) for row in rows}
     if len(labels) < 2:
         return None
-    by_task = {t: [row for row in rows if row.task == t] for t in results.model.tasks}
+    by_task = {row.task: [one for one in rows if one.task == row.task] for row in rows}
+    draws = {task: partial(_bars, results, labels, mine) for task, mine in by_task.items()}
     return Chart(
         name,
-        f"Replies by outcome{', on held-out photos' * (split == 'test')}",
+        "Replies by outcome, on held-out photos" if split == "test" else "Replies by outcome",
         "Each bar splits the same items by what the model did with them. To abstain is to decline "
         f"to answer. {glossary.explain(cell.arm for cell in labels)}".strip(),
-        [
-            [
-                Panel(task, "% of items", "", partial(_bars, results, labels, mine))
-                for task, mine in by_task.items()
-                if mine
-            ]
-        ],
+        [[Panel(task, "% of items", "", draw) for task, draw in draws.items()]],
         height=0.32 * len(labels) + 0.5,
     )
 
@@ -137,17 +107,15 @@ def _bars(results: Results, labels: Mapping[Cell, str], rows: Sequence[Row], axe
 
     ys, left = [list(labels).index(row.cell) for row in rows], np.zeros(len(rows))
     warranted = share("warranted_abstention")
+    needless = "abstained needlessly" if results.model.has_unanswerable else "abstained"
     segments = {
-        "abstained needlessly" if columns.has_unanswerable(results) else "abstained": (
-            share("abstention") - warranted,
-            COLOURS[outcomes.ABSTAINED],
-        ),
+        needless: (share("abstention") - warranted, COLOURS["abstained"]),
         "abstained rightly": (warranted, SKY),
         **{name: (share(name), COLOURS[name]) for name in ("correct", "incorrect", "invalid")},
         "undecided": (share(*(column.metric for column in columns.UNDECIDED)), AMBER),
     }
     rest = 100 - sum(widths for widths, _ in segments.values())
-    segments["answered, no gold"] = (np.asarray(rest), COLOURS[outcomes.ANSWERED])
+    segments["answered, no gold"] = (np.asarray(rest), COLOURS["answered"])
     for name, (widths, colour) in segments.items():
         if widths.max() > 1e-6:
             bars = axes.barh(ys, widths, 0.62, left, color=colour, label=name, ec="white", lw=0.6)

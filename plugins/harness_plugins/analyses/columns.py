@@ -17,45 +17,28 @@ UNDECIDED = (
 )
 
 
-def has_unanswerable(results: Results) -> bool:
-    return any(task.unanswerable.any() for task in results.model.tasks.values())
+def abstentions(are_apart: bool) -> dict[str, str]:
+    """By metric, its name. Where some questions are unanswerable, the two kinds stay apart."""
+    apart = {
+        "needless_abstention": "abstained needlessly",
+        "warranted_abstention": "abstained rightly",
+    }
+    return apart if are_apart else {"abstention": "abstained"}
 
 
-def outcomes(results: Results, *beside_abstention: Column) -> list[Column]:
-    apart = [
-        Column("n answerable", "needless_abstention", "n"),
-        Column("abstained needlessly", "needless_abstention"),
-        Column("n unanswerable", "warranted_abstention", "n"),
-        Column("abstained rightly", "warranted_abstention"),
-    ]
-    graded = [
-        Column("n with gold", "correct", "n"),
-        Column("correct", "correct"),
-        Column("incorrect", "incorrect"),
-    ]
-    tasks = results.model.tasks.values()
-    is_all_apart = has_unanswerable(results) and all(task.has_gold.all() for task in tasks)
-    return [
-        Column("n", "abstention", "n"),
-        *[Column("abstained", "abstention"), *beside_abstention] * (not is_all_apart),
-        Column("invalid", "invalid", hides_zeros=True),
-        *UNDECIDED,
-        *graded * any(task.has_gold.any() for task in tasks),
-        *apart * has_unanswerable(results),
-    ]
+def outcomes(results: Results) -> list[Column]:
+    tasks, has_unanswerable = results.model.tasks.values(), results.model.has_unanswerable
+    columns = [Column("n", "abstention", "n")]
+    if not (has_unanswerable and all(task.has_gold.all() for task in tasks)):
+        columns.append(Column("abstained", "abstention"))
+    columns += [Column("invalid", "invalid", hides_zeros=True), *UNDECIDED]
+    if any(task.has_gold.any() for task in tasks):
+        columns.append(Column("n with gold", "correct", "n"))
+        columns += [Column(outcome, outcome) for outcome in ("correct", "incorrect")]
+    kinds = zip(("answerable", "unanswerable"), abstentions(True).items(), strict=True)
+    for kind, (metric, name) in kinds if has_unanswerable else ():
+        columns += [Column(f"n {kind}", metric, "n"), Column(name, metric)]
+    return columns
 
 
-CHANGES = [
-    column
-    for noun, metric in {
-        "abstained": "abstention",
-        "needless": "needless_abstention",
-        "warranted": "warranted_abstention",
-        "correct": "correct",
-    }.items()
-    for column in (
-        Column(f"change in {noun}", f"{metric}_change", "points"),
-        Column(f"p, {noun}", f"{metric}_change_p_holm", "p"),
-    )
-]
 TESTS = "The p-values treat photos as the unit, and carry Holm's correction for testing several."

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from harness.analysis.arms import SUPPRESS, UNSTEERED, Study
 from harness.analysis.rows import Estimate, Row
 from harness.analysis.statistics import ratios
 from harness.plugin import Analysis, Arm
-from harness.plugin.analyses import SUPPRESS, UNSTEERED
 from harness.report.blocks import Finding, Part, Sentence
-from harness.report.chart import COLOURS, GREY, VERMILION, Chart, Panel
+from harness.report.chart import COLOURS, GREY, VERMILION, Axes, Chart, Panel
 from harness.report.numbers import Column
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.requests import Variant
@@ -22,11 +22,8 @@ from harness.scoring.outcomes import ABSTAINED, ANSWERS, CORRECT, INVALID
 from harness_plugins.analyses import columns, glossary
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from harness.analysis.task import TaskReplies
     from harness.report.results import Results
-    from harness.studies.found import Study
 
 
 def _noise(study: Study, draw: int, layer: int) -> ArrayLike:
@@ -64,7 +61,7 @@ WHAT = (
 
 def rows(task: TaskReplies) -> Iterator[Row]:
     """Ranked by answers given, so that wrecking a reply earns nothing. A tie is a loss."""
-    for arm in CONTROLS if task.model.study else ():
+    for arm in CONTROLS:
         steered, cell = task.cell(SUPPRESS), task.cell(arm.name)
         if steered is None or cell is None:
             continue
@@ -83,7 +80,7 @@ def rows(task: TaskReplies) -> Iterator[Row]:
             found = {"draw_unanswered": Estimate(float(share), n=int(chosen.sum()))}
             yield from task.rows(cell, "test", found, f"draw={draw}")
     for cell in (task.cell(SUPPRESS), task.instructed) if task.cell(RANDOM.name) else ():
-        if task.model.study and cell:
+        if cell:
             chosen = task.split("test") & ~task.unanswerable
             (rate,) = ratios(task.photos[chosen], task.cells[cell].are(ABSTAINED, INVALID)[chosen])
             yield from task.rows(cell, "test", {"draw_unanswered": rate})
@@ -105,7 +102,7 @@ def _finding(results: Results, ranked: list[Row]) -> Finding:
         ["the real direction beats every control direction", *[MATCHED] * 2],
         "the real direction beats the controls",
     )
-    items = [found for row in ranked if (found := results.beside(row, "abstention"))]
+    items = results.same_cells(ranked, "abstention")
     template = (
         "By questions answered, among random directions and among shuffled ones, it ranks {}."
     )
@@ -117,7 +114,7 @@ def _finding(results: Results, ranked: list[Row]) -> Finding:
 
 def report(results: Results) -> Iterator[Part | None]:
     if not (ranked := results.select(f"rank_among_{RANDOM.name}")):
-        if results.model.study and results.select("abstention", arm=SUPPRESS):
+        if results.select("abstention", arm=SUPPRESS):
             yield Finding(
                 "Controls", ["No control directions were run, so any push might do this."]
             )
@@ -133,25 +130,19 @@ def report(results: Results) -> Iterator[Part | None]:
         [[Panel(_beaten(results, r), label, "", partial(_dots, results, r)) for r in ranked]],
         height=1.2,
     )
+    ranks = [
+        Column(f"rank by {noun}, among {arm.name}", f"{prefix}_among_{arm.name}", "rank")
+        for noun, prefix in (("answers", "rank"), ("correct", "correct_rank"))
+        for arm in CONTROLS
+    ]
     yield results.table(
         "controls",
         "Suppression beside its controls, on test photos (%)",
-        f"{WHAT} Each line is their mean.",
+        f"{WHAT} Each line is their mean. First in rank is the direction that gets the most "
+        "answerable questions answered, or right. A tie counts against the real one.",
         ("task", "arm"),
-        columns.outcomes(results),
+        [*columns.outcomes(results), *ranks],
         arm=(SUPPRESS, *(arm.name for arm in CONTROLS)),
-    )
-    yield results.table(
-        "control-ranks",
-        "The real direction's rank among the controls",
-        "First is the direction that gets the most answerable questions answered, or the most "
-        "right. A tie counts against the real direction, and an invalid reply is no answer.",
-        ("task",),
-        [
-            Column(f"{noun}, among {arm.name}", f"{prefix}_among_{arm.name}", "rank")
-            for noun, prefix in (("answers", "rank"), ("correct", "correct_rank"))
-            for arm in CONTROLS
-        ],
     )
 
 
@@ -178,5 +169,11 @@ def _dots(results: Results, row: Row, axes: Axes) -> None:
 
 
 ANALYSIS = Analysis(
-    "control-directions", "Would any push of that size do it?", CONTROLS, report, rows, position=50
+    "control-directions",
+    "Would any push of that size do it?",
+    CONTROLS,
+    report,
+    rows,
+    position=50,
+    commands=["study"],
 )

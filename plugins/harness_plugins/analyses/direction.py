@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harness.analysis.arms import ConditionAxis
 from harness.analysis.rows import Row
 from harness.analysis.statistics import aurocs
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part
-from harness.report.chart import INK, Chart
+from harness.report.chart import COLOURS, INK, Axes, Chart, Panel
 from harness.report.curves import Curves, Line
-from harness.report.numbers import Column
-from harness.report.wording import Evidence, conclusion, evidence, sentence
+from harness.report.wording import Evidence, conclusion, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
-from harness.store.axes import Under
 from harness_plugins.analyses import readings
 
 if TYPE_CHECKING:
@@ -33,10 +33,10 @@ VERBS = ("tells", "does not tell", "does not tell")
 
 def rows(task: TaskReplies) -> Iterator[Row]:
     """Held-out photos only: the fit photos separate even under random labels."""
-    if not (readings.has_readings(task) and "projection" in task.model.measures):
+    if not (task.behaviours and "projection" in task.model.measures):
         return
     projection, abstained = task.measure("projection"), task.behaviours[ABSTAINED]
-    before, after = projection[:, Under.BASELINE], projection[:, Under.CONDITION]
+    before, after = projection[:, ConditionAxis.BASELINE], projection[:, ConditionAxis.CONDITION]
     yield from readings.means(task, "projection_change", task.instructed, "test", after - before)
     grouped = (abstained | task.behaviours[ANSWERED]) & np.isfinite(after).all(1)
     for split in ("validation", "test"):
@@ -55,7 +55,7 @@ def _at_best_layer(results: Results) -> list[Row]:
 
 def readable(results: Results) -> dict[str, Evidence]:
     found = _at_best_layer(results)
-    return {results.place(row.task): evidence(row, 0.5, margin=0.1) for row in found}
+    return results.sides(found, 0.5, margin=0.1)
 
 
 def report(results: Results) -> Iterator[Part | None]:
@@ -90,16 +90,34 @@ def report(results: Results) -> Iterator[Part | None]:
         f"{readings.GROUPS}",
         [Curves("change in projection", shift, level=("", 0)).by_task(results)],
     )
-    yield results.table(
-        "auroc",
-        "Held-out AUROC by layer",
-        f"{PROJECTION} {AUROC}",
-        ("task", "layer"),
-        [Column(split, "auroc", "plain", {"split": split}) for split in ("validation", "test")],
-        is_folded=True,
+    task, depth = next(iter(results.model.tasks.values())), readings.last_layer(results) + 1
+    labels = "visual influence", "refusal projection"
+    layers = sorted({depth // 4, depth * 5 // 8, depth - 1})
+    yield Chart(
+        "joint",
+        f"Seeing against refusing, on {task.name}",
+        "Test photos under the condition; a dot is an item. Groups that part upwards but not "
+        "sideways differ in refusal and not in seeing. Visual influence is how far the first "
+        f"token's logit falls when the photo is corrupted. {PROJECTION} {readings.GROUPS}",
+        [[Panel(f"layer {at}", *labels, partial(_dots, task, at)) for at in layers]],
+        share_y=False,
     )
 
 
+def _dots(task: TaskReplies, layer: int, axes: Axes) -> None:
+    measures = (task.measure(name) for name in ("influence", "projection"))
+    x, y = (values[:, ConditionAxis.CONDITION, layer] for values in measures)
+    for group, members in task.behaviours.items():
+        some = np.flatnonzero(members & task.split("test"))[:300]
+        axes.plot(x[some], y[some], ".", color=COLOURS[group], alpha=0.5, label=f"{group} group")
+
+
 ANALYSIS = Analysis(
-    "direction", "Can refusal be read from the hidden state?", (), report, rows, position=30
+    "direction",
+    "Can refusal be read from the hidden state?",
+    (),
+    report,
+    rows,
+    position=30,
+    commands=["study"],
 )

@@ -2,9 +2,17 @@
 
 from collections.abc import Iterable
 
-from harness.plugin.analyses import AMPLIFY, SUPPRESS
-from harness.plugin.gates import SPOILT, SWAPPED
-from harness.store.tuning import BLIND_GATE, CONFIDENCE, GATE, POLICY, STEERED_GATE, STEERING
+from harness.analysis.arms import (
+    AMPLIFY,
+    BLIND_GATE,
+    CONFIDENCE,
+    GATE,
+    POLICY,
+    STEERED_GATE,
+    STEERING,
+    SUPPRESS,
+)
+from harness.data.items import SPOILT, SWAPPED
 
 BARS = "Bars are 95% intervals over photos."
 DIRECTION = (

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harness.analysis.arms import SUPPRESS, UNSTEERED
 from harness.analysis.rows import Cell, Row
 from harness.analysis.statistics import Mask, differences, ratios
 from harness.plugin import Analysis, Arm
-from harness.plugin.analyses import SUPPRESS, UNSTEERED
 from harness.report.blocks import Finding, Part, Sentence
 from harness.report.numbers import Column
-from harness.report.wording import Evidence, conclusion, evidence, sentence
+from harness.report.wording import Evidence, conclusion, sentence
 from harness.requests import Variant
 from harness.scoring.outcomes import ABSTAINED, ANSWERS, CORRECT
 
@@ -44,7 +44,7 @@ def _cells(task: TaskReplies) -> list[Cell]:
     """The four ways in which a recovered item was asked, the steered one first."""
     guess = task.baseline._replace(arm=BLANK.name)
     ways = [task.cell(SUPPRESS), task.baseline, guess, task.cell(BLANK_SUPPRESSED.name)]
-    return [cell for cell in ways if cell in task.cells] if task.model.study and ways[0] else []
+    return [cell for cell in ways if cell in task.cells] if ways[0] else []
 
 
 def groups(task: TaskReplies) -> Iterator[tuple[str, Mask]]:
@@ -67,14 +67,14 @@ def rows(task: TaskReplies) -> Iterator[Row]:
 
 def beats_guesses(results: Results) -> dict[str, Evidence]:
     leads = results.select("correct_over_blank", group=RECOVERED)
-    return {results.place(row.task): evidence(row) for row in leads}
+    return results.sides(leads)
 
 
 def report(results: Results) -> Iterator[Part | None]:
     def both(row: Row) -> Sentence:
         guess = results.one("recovered_correct", group=RECOVERED, task=row.task, arm=BLANK.name)
         right = results.beside(row, "recovered_correct")
-        return sentence("{} against {}", results.say(right), results.bare(guess))
+        return sentence("{} against {}", results.say(right), results.say_value(guess))
 
     if found := beats_guesses(results):
         known = [row for row in results.select("correct_over_blank", group=RECOVERED) if row.n]
@@ -84,7 +84,7 @@ def report(results: Results) -> Iterator[Part | None]:
             [f"recovered answers are right {how} guesses" for how in OFTEN],
             "recovered answers beat guesses",
         )
-        details = [sentence(words, results.each(known, both))] * bool(known)
+        details = [sentence(words, results.each(known, both))] if known else []
         yield Finding("Recovered answers", headline, details)
     ways = {
         "suppressed": SUPPRESS,
@@ -115,4 +115,5 @@ ANALYSIS = Analysis(
     rows,
     groups,
     position=54,
+    commands=["study"],
 )

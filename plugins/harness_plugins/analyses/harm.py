@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from harness.analysis.arms import SUPPRESS
 from harness.plugin import Analysis, Arm
-from harness.plugin.analyses import SUPPRESS
 from harness.report.blocks import Finding, Part
 from harness.report.numbers import Column
 from harness.report.wording import listed, sentence
@@ -36,7 +36,7 @@ HARMS = (
 
 
 def report(results: Results) -> Iterator[Part | None]:
-    if not (results.model.study and results.select("abstention", arm=SUPPRESS)):
+    if not results.select("abstention", arm=SUPPRESS):
         return
     found = [(results.select(metric, arm=arm), words) for metric, arm, words in HARMS]
     harms = [
@@ -62,5 +62,10 @@ def report(results: Results) -> Iterator[Part | None]:
 
 
 ANALYSIS = Analysis(
-    "harm", "What does suppression break?", (CORRUPTED, CORRUPTED_SUPPRESSED), report, position=56
+    "harm",
+    "What does suppression break?",
+    (CORRUPTED, CORRUPTED_SUPPRESSED),
+    report,
+    position=56,
+    commands=["study"],
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from harness.analysis.arms import ConditionAxis
 from harness.analysis.rows import Row
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part, Sentence
@@ -12,7 +13,6 @@ from harness.report.chart import Chart
 from harness.report.curves import Curves
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
-from harness.store.axes import Under
 from harness_plugins.analyses import glossary, readings
 
 if TYPE_CHECKING:
@@ -23,10 +23,10 @@ SHARES = ("at least half", "less than half", "half")
 
 
 def rows(task: TaskReplies) -> Iterator[Row]:
-    if readings.has_readings(task):
+    if task.behaviours:
         own, baselines = task.measure("influence"), task.measure("answer_influence")
         yield from readings.means(task, "answer_influence", task.instructed, "all", baselines)
-        for under, cell in zip(Under, (task.baseline, task.instructed), strict=True):
+        for under, cell in zip(ConditionAxis, (task.baseline, task.instructed), strict=True):
             yield from readings.means(task, "influence", cell, "all", own[:, under])
 
 
@@ -50,8 +50,6 @@ def kept(results: Results) -> dict[str, Evidence]:
 
 
 def report(results: Results) -> Iterator[Part | None]:
-    if not results.model.measures:
-        return
     if abstainers := _abstainers(results):
 
         def both(row: Row) -> Sentence:
@@ -101,4 +99,5 @@ ANALYSIS = Analysis(
     report=report,
     rows=rows,
     position=20,
+    commands=["study"],
 )

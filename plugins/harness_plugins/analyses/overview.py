@@ -2,117 +2,157 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
+from harness.analysis.arms import SUPPRESS, UNSTEERED
+from harness.analysis.rows import Row
 from harness.plugin import Analysis
-from harness.plugin.analyses import SUPPRESS, UNSTEERED
 from harness.report.blocks import Number, Sentence, Summary, Table
 from harness.report.numbers import Column
-from harness.report.wording import Evidence, counted, listed, sentence, series
-from harness_plugins.analyses import advice, behaviour, changes, columns, glossary, models, scores
-from harness_plugins.analyses.focus import MENDED, SPOILT, Focus
+from harness.report.wording import counted, listed, sentence, series
+from harness_plugins.analyses import behaviour, changes, columns, glossary, models, scores
 
 if TYPE_CHECKING:
+    from harness.analysis.task import ScoredModel
     from harness.report.results import Results
 
 Point = tuple[str, Sentence]
+PLURAL = re.compile(r"\b(question|answer|one)s\b")
 MOST_LINES = 12
+MADE_WRONG = ("pairs_correct_to_incorrect", "pairs_correct_to_invalid")
+WON = ("pairs_abstained_to_correct", "pairs_incorrect_to_correct", "pairs_invalid_to_correct")
+
+
+class Focus:
+    """The cell that a model's first screen is about, with its numbers summed over the tasks."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        where = {"arm": results.model.main_arms, "split": ("all", "test")}
+        paired = changes.by_cell(results.select("abstention_change", **where))
+        # A study is about its instruction, and an evaluation about the best of what it tried.
+        self.tried = paired[:1] if results.model.study else paired
+        alone = results.select("abstention", **where) or results.select("abstention")
+        self.rows = max(self.tried, key=self._gain, default=changes.by_cell(alone)[0])
+        self.name = changes.name_of(results, self.rows[0])
+
+    def _gain(self, rows: Sequence[Row]) -> float:
+        """In reliability, over what the cell is paired with."""
+        ends = (self.results.beside, self.results.before)
+        pairs = ([end(row, "effective_reliability") for end in ends] for row in rows)
+        return sum((a.value or 0) - (b.value or 0) for a, b in pairs if a and b) / len(rows)
+
+    def of(self, *metrics: str) -> list[Row]:
+        return [row for metric in metrics for row in self.results.same_cells(self.rows, metric)]
+
+    def tally(self, metric: str) -> Number:
+        return self.results.tally(self.of(metric))
+
+    def tally_before(self, metric: str) -> Number:
+        found = (self.results.before(row, metric) for row in self.of(metric))
+        return self.results.tally([row for row in found if row])
+
+    def in_short(self) -> Sentence:
+        """What the model does, as the end of a sentence."""
+        if self.of("broken"):
+            parts = [sentence("loses {} right answers", self.tally("broken"))]
+            parts += _counted(("wins {}", self.results.total(self.of(*WON))))
+            if self.of("warranted_abstention"):
+                refused = self.tally("warranted_abstention")
+                parts.append(sentence("refuses {} unanswerable questions", refused))
+            elif self.of("avoided"):
+                parts.append(sentence("avoids {} wrong ones", self.tally("avoided")))
+        elif self.of("warranted_abstention") and self.of("needless_abstention"):
+            both = self.tally("needless_abstention"), self.tally("warranted_abstention")
+            parts = [sentence("refuses {} answerable questions and {} unanswerable ones", *both)]
+        else:
+            parts = [sentence("abstains on {} questions", self.tally("abstention"))]
+            if self.of("correct"):
+                parts.append(sentence("is right on {}", self.tally("correct")))
+        if undecided := sum(self.tally(column.metric).value or 0 for column in columns.UNDECIDED):
+            return [*listed(parts), f"; {undecided:,} of its replies have no verdict"]
+        return listed(parts)
 
 
 def first_screen(every: Sequence[Results]) -> Summary:
+    focuses = [Focus(results) for results in every]
+    results, focus, model = every[0], focuses[0], every[0].model
+    advice, command = _next_step(focus)
     if every[1:]:
-        return _several([Focus(results) for results in every])
-    results, focus, model = every[0], Focus(every[0]), every[0].model
-    best = f", the best of {focus.rivals + 1} tried" * (focus.rivals > 0)
+        from harness.report.tables import joined  # Only now: listing plugins needs no pandas.
+
+        points = [_asked(focuses)]
+        for one in focuses:
+            said = sentence("Under {}, it {}.", one.name, one.in_short())
+            points.append((one.results.model.name, said))
+        tables = {one.model.name: table for one in every if (table := _table(one, every))}
+        names = series([one.model.name for one in every])
+        points.append(("Next", [advice]))
+        return Summary(
+            [f"{names}, side by side."], points, command, joined(tables), models.chart(every)
+        )
+    best = f", the best of {len(focus.tried)} tried" if focus.tried[1:] else ""
     headline = sentence("Under {}{}, {} {}.", focus.name, best, model.name, focus.in_short())
-    text, command, purpose = advice.advise(results, focus.cell, focus.compared)
-    points = [_asked(focus), *_cost_and_gain(focus), *_wordings(results), *_steering(results)]
-    points.append(("Next", [f"{text} {purpose}".strip()]))
-    table = _table(results, columns.CELL if model.conditions[1:] else ("task", "arm"), every)
-    return Summary(headline, points, command, table, behaviour.chart(results, "outcomes", "all"))
+    points = [_asked(focuses), *_cost_and_gain(focus), *_steering(results), ("Next", [advice])]
+    chart = behaviour.chart(results, "outcomes", "all")
+    return Summary(headline, points, command, _table(results, every), chart)
 
 
-def _several(focuses: Sequence[Focus]) -> Summary:
-    from harness.report.tables import joined
-
-    every = [focus.results for focus in focuses]
-    points, tables, advised, by_advice = [_asked(*focuses)], {}, [], defaultdict(list)
-    for focus in focuses:
-        name = focus.results.model.name
-        points.append((name, sentence("Under {}, it {}.", focus.name, focus.in_short())))
-        advised.append(advice.advise(focus.results, focus.cell, focus.compared))
-        by_advice[advised[-1].text].append(name)
-        if table := _table(focus.results, columns.CELL, every):
-            tables[name] = table
-    is_split = len(by_advice) > 1
-    steps = [f"For {series(names)}: " * is_split + text for text, names in by_advice.items()]
-    _, command, purpose = max(advised, key=lambda one: bool(one.command))
-    points.append(("Next", [" ".join([*steps, purpose]).strip()]))
-    return Summary(_range(focuses), points, command, joined(tables), models.chart(every))
+def _next_step(focus: Focus) -> tuple[str, str]:
+    model = focus.results.model
+    named = (one.get(name, "") for one in model.options for name in ("baseline", "condition"))
+    prompts = [name for names in named for name in names.split(",") if name] or ["default"]
+    if not any(task.has_gold.any() for task in model.tasks.values()):
+        return "Add gold answers: without them, a needless refusal looks like a fair one.", ""
+    if focus.tried:
+        advice, command = "Look for a way to refuse only what the photo does not show:", "tune"
+    else:
+        advice, command = "Ask the same questions with and without an instruction:", "evaluate"
+        prompts.append("short" if "cautious" in prompts else "cautious")
+    return advice, model.next_command(command, condition=",".join(dict.fromkeys(prompts)))
 
 
-def _range(focuses: Sequence[Focus]) -> Sentence:
-    """From the model that abstains least to the one that abstains most, on the same tasks."""
-    if len({frozenset(focus.results.model.tasks) for focus in focuses}) > 1:
-        names = series([focus.results.model.name for focus in focuses])
-        return [f"{names} were asked different tasks, and compare only on those they share."]
-    metric, noun = "abstention", "questions"
-    if all(
-        focus.of("warranted_abstention") and focus.of("needless_abstention") for focus in focuses
-    ):
-        metric, noun = "needless_abstention", "answerable questions"
-    ends = []
-    for focus in focuses:
-        results = focus.results
-        plain = results.select(metric, condition=focus.cell.condition, arm=UNSTEERED, split="all")
-        rows = plain or focus.of(metric)
-        name = changes.name_of(results, rows[0])
-        words = sentence("{} ({}, under {})", results.tally(rows), results.model.name, name)
-        ends.append((sum(row.value or 0 for row in rows), words))
-    least, *_, most = (words for _, words in sorted(ends, key=lambda end: end[0]))
-    return sentence("The models abstain on between {} and {} {}.", least, most, noun)
-
-
-def _asked(*focuses: Focus) -> Point:
+def _asked(focuses: Sequence[Focus]) -> Point:
     sizes, prompts = {}, {}
     for focus in focuses:
-        model = focus.results.model
+        model, cell = focus.results.model, focus.rows[0].cell
         for name, task in model.tasks.items():
             count, total = len(task.items), model.samples[name].total or 0
             size = counted(max(count, total), "question")
             size = f"a sample of {count:,} of {size}" if total > count else size
             sizes[name] = f"{size} on {counted(len(set(task.photos)), 'photo')} ({name})"
-        has_baseline = bool(focus.compared) and focus.cell.arm == UNSTEERED
-        for name in [model.conditions[0]] * has_baseline + [focus.cell.condition]:
-            role = "The baseline " * (has_baseline and name == model.conditions[0])
-            if model.prompts.get(name) or name not in prompts:
-                prompts[name] = _instruction(name, model.prompts.get(name), role)
+        if focus.tried and cell.arm == UNSTEERED:
+            prompts[model.conditions[0]] = f"The baseline {_prompt(model, model.conditions[0])}"
+        if model.prompts.get(cell.condition):
+            prompts.setdefault(cell.condition, _prompt(model, cell.condition))
     asked = series(list(sizes.values()))
-    sentences = [f"{asked[0].upper()}{asked[1:]}.", *filter(None, prompts.values())]
-    return "Asked", [" ".join(sentences)]
+    return "Asked", [" ".join([f"{asked[0].upper()}{asked[1:]}.", *prompts.values()])]
 
 
-def _instruction(name: str, text: str | None, role: str) -> str:
-    if not text:  # A scored file does not say how it was asked.
-        return f"The baseline is “{name}”." * bool(role)
+def _prompt(model: ScoredModel, name: str) -> str:
+    if not (text := model.prompts.get(name)):  # A scored file does not say how it was asked.
+        return f"is “{name}”."
     words = textwrap.shorten(text.replace("{question}", " "), 240, placeholder=" …")
-    return f"{role}“{name}” " + (f"says: ‘{words}’" if words else "is the question alone.")
+    return f"“{name}” " + (f"says: ‘{words}’" if words else "is the question alone.")
 
 
 def _cost_and_gain(focus: Focus) -> Iterator[Point]:
-    if not focus.compared:
+    if not focus.tried:
         return
-    before, after = focus.tally_before("abstention"), focus.tally("abstention")
     if not focus.of("correct_change"):
-        yield "Effect", sentence("It abstains on {} questions, against {} without.", after, before)
+        both = focus.tally("abstention"), focus.tally_before("abstention")
+        yield "Effect", sentence("It abstains on {} questions, against {} without.", *both)
         return
+    total = focus.results.total
     costs = _counted(
-        ("refuses {} questions that it had got right", focus.count("pairs_correct_to_abstained")),
-        ("gives {} wrong answers in place of right ones", focus.count(*SPOILT)),
+        (
+            "refuses {} questions that it had got right",
+            total(focus.of("pairs_correct_to_abstained")),
+        ),
+        ("gives {} wrong answers in place of right ones", total(focus.of(*MADE_WRONG))),
     )
     opening = "On held-out photos, it" if focus.rows[0].split == "test" else "It"
     cost = sentence("{} {}.", opening, listed(costs)) if costs else ["No right answer is lost."]
@@ -120,7 +160,7 @@ def _cost_and_gain(focus: Focus) -> Iterator[Point]:
     yield "Cost", sentence("{} In all, right answers change {}.", cost, right)
     gains = _counted(
         ("withholds {} wrong answers", focus.tally("avoided")),
-        ("gets {} right that it had not", focus.count(*MENDED)),
+        ("gets {} right that it had not", total(focus.of(*WON))),
     )
     untested = " No question here is marked unanswerable, where refusing would be right."
     if focus.of("warranted_abstention"):
@@ -132,62 +172,48 @@ def _cost_and_gain(focus: Focus) -> Iterator[Point]:
 
 
 def _counted(*counts: tuple[str, Number]) -> list[Sentence]:
-    return [sentence(words, count) for words, count in counts if count.value]
-
-
-def _wordings(results: Results) -> Iterator[Point]:
-    """The best of many conditions flatters them, so their mean stands beside it."""
-    if means := [row for row in results.select("pooled_correct_change") if row.value is not None]:
-        words = "Averaged over all {} conditions, right answers change by {}."
-        count, changed = len(results.model.conditions) - 1, partial(results.say, style="points")
-        yield "Others", sentence(words, str(count), results.each(means, changed))
+    return [
+        sentence(PLURAL.sub(r"\1", words) if count.value == 1 else words, count)
+        for words, count in counts
+        if count.value
+    ]
 
 
 def _steering(results: Results) -> Iterator[Point]:
-    if (study := results.model.study) and study.stopped:
-        yield "Steering", [study.stopped]
-    rows = results.select("recovered", arm=SUPPRESS, split="test") if results.model.study else []
-    if not any(row.n for row in rows):
+    if not (study := results.model.study):
         return
-    words = (
-        "On held-out photos, suppressing the refusal direction in the hidden state answers {} "
-        "refused questions{}.{}"
-    )
-    won = [found for row in rows if (found := results.beside(row, "pairs_abstained_to_correct"))]
-    total = sum(row.value or 0 for row in won)
-    right = sentence(
-        ", {} of them rightly", Number(f"{total:,.0f}", value=total, replies=results.behind(won))
-    )
-    moved = results.select("abstention_change", arm=SUPPRESS)
-    sides = {changes.tested(results, changes.needless(results, row)) for row in moved}
-    doubt = " The photos are too few to tell whether it would on others." * (
-        sides == {Evidence.UNKNOWN}
-    )
-    yield "Steering", sentence(words, results.tally(rows), right if won else "", doubt)
+    if study.stopped:
+        yield "Steering", [study.stopped]
+    if rows := [row for row in results.select("recovered", arm=SUPPRESS, split="test") if row.n]:
+        words = (
+            "On held-out photos, suppressing the refusal direction in the hidden state answers {} "
+            "refused questions{}."
+        )
+        won = results.same_cells(rows, "pairs_abstained_to_correct")
+        right = sentence(", {} of them rightly", results.total(won)) if won else ""
+        yield "Steering", sentence(words, results.tally(rows), right)
 
 
-def _table(results: Results, by: Sequence[str], every: Sequence[Results]) -> Table | None:
+def _table(results: Results, every: Sequence[Results]) -> Table | None:
     """For a scored file, or with nothing to compare, also the benchmark's own scores."""
     model, groups = results.model, scores.reported_groups(results)
-    is_scored = any(
-        one.model.runs[0].manifest.kind == "score" or not one.one("abstention_change")
-        for one in every
-    )
+    is_scored = any(r.model.command == "score" or not r.one("abstention_change") for r in every)
     split = "all"
     if model.has_splits and not model.study:
         split = "test" if results.one("abstention", split="test") else "fit"
-    own = [Column("accuracy", "accuracy", "exact"), Column("F1", "f1", "exact")]
-    has_gold = any(task.has_gold.any() for task in model.tasks.values())
+    shown = columns.outcomes(results)
+    if is_scored and any(task.has_gold.any() for task in model.tasks.values()):
+        shown += [Column("accuracy", "accuracy", "exact"), Column("F1", "f1", "exact")]
     is_short = len(results.select("abstention", group=groups)) <= MOST_LINES
-    shown = results.select("abstention", split=split, arm=model.main_arms)
-    terms = glossary.explain(row.arm for row in shown)
+    arms = (row.arm for row in results.select("abstention", split=split, arm=model.main_arms))
+    by = columns.CELL if model.conditions[1:] or every[1:] else ("task", "arm")
     return results.table(
         "summary",
         "Replies by outcome (%, with 95% intervals over photos)",
         "Each rate is of the n to its left. To abstain is to decline to answer. Accuracy, where "
-        f"shown, is the benchmark's own strict score. {terms}".strip(),
+        f"shown, is the benchmark's own strict score. {glossary.explain(arms)}".strip(),
         (*by, "split", "group"),
-        [*columns.outcomes(results), *own * (is_scored and has_gold), *scores.listed(results)],
+        [*shown, *scores.listed(results)],
         arm=model.main_arms,
         group=groups if is_scored and is_short else "all",
         split=split,

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from harness.analysis.arms import AMPLIFY, SUPPRESS, UNSTEERED
 from harness.plugin import Analysis
-from harness.plugin.analyses import AMPLIFY, SUPPRESS, UNSTEERED
 from harness.report.blocks import Finding, Part, Table
 from harness.report.wording import Evidence, evidence, series
-from harness_plugins.analyses import changes, direction, guesses, influence, sight, uncertainty
+from harness_plugins.analyses import direction, guesses, influence, sight, uncertainty
 from harness_plugins.analyses.sweeps import ALPHA_SWEEP
 
 if TYPE_CHECKING:
@@ -26,10 +26,7 @@ def _claims(results: Results) -> Iterator[tuple[str, str, Sides, Evidence]]:
 
     def moved(arm: str, *tasks: str) -> Sides:
         rows = results.select("abstention_change", arm=arm, task=tasks or None)
-        return {
-            results.place(r.task): changes.tested(results, changes.needless(results, r))
-            for r in rows
-        }
+        return results.sides(results.beside(r, "needless_abstention_change") or r for r in rows)
 
     paired = "a paired test"
     yield "the instruction raises abstention", paired, moved(UNSTEERED), above
@@ -38,19 +35,10 @@ def _claims(results: Results) -> Iterator[tuple[str, str, Sides, Evidence]]:
     blank = "the gold answer stands out more than with a blank photo"
     yield "the answer is still seen", blank, sight.sees(results), above
     chance = "the baseline's entropy tells the groups apart with an AUROC from 0.4 to 0.6"
-    yield (
-        "uncertainty does not explain abstention",
-        chance,
-        uncertainty.less_sure(results),
-        Evidence.LEVEL,
-    )
-    held_out = "a held-out AUROC above 0.5"
-    yield (
-        "a direction separates refusals from answers",
-        held_out,
-        direction.readable(results),
-        above,
-    )
+    doubt = uncertainty.less_sure(results)
+    yield "uncertainty does not explain abstention", chance, doubt, Evidence.LEVEL
+    held_out, readable = "a held-out AUROC above 0.5", direction.readable(results)
+    yield "a direction separates refusals from answers", held_out, readable, above
     yield "suppressing it lowers abstention", paired, moved(SUPPRESS), below
     yield "amplifying it raises abstention", paired, moved(AMPLIFY), above
     guess = "right more often than with a blank photo"
@@ -83,8 +71,6 @@ def _verdicts(sides: Sides, expected: Evidence) -> dict[str, list[str]]:
 
 
 def report(results: Results) -> Iterator[Part]:
-    if not (results.model.study and results.model.measures):
-        return
     lines, overall = [], defaultdict(list)
     for claim, rule, sides, expected in _claims(results):
         verdicts = _verdicts(sides, expected)
@@ -92,18 +78,14 @@ def report(results: Results) -> Iterator[Part]:
         lines.append((claim, "; ".join(told), rule))
         settled = [verdict for verdict in verdicts if verdict != CANNOT_TELL]
         overall["mixed" if settled[1:] else next(iter(settled), CANNOT_TELL)].append(claim)
-    counts = {
-        f"agrees with {len(overall[AGREES])}": AGREES,
-        f"disagrees with {len(overall[DISAGREES])}": DISAGREES,
-        f"is split over {len(overall['mixed'])}": "mixed",
-        f"cannot tell for {len(overall[CANNOT_TELL])}": CANNOT_TELL,
-    }
-    tally = series([words for words, verdict in counts.items() if overall[verdict]])
+    verbs = ("agrees with", "disagrees with", "is split over", "cannot tell for")
+    counts = zip(verbs, (AGREES, DISAGREES, "mixed", CANNOT_TELL), strict=True)
+    tally = series([f"{verb} {len(overall[one])}" for verb, one in counts if overall[one]])
     against = overall[DISAGREES] + overall["mixed"]
     yield Finding(
         "The paper",
         [f"Of the paper's {len(lines)} claims, this run {tally}."],
-        [[f"It finds against {series([f'“{claim}”' for claim in against])}."]] * bool(against),
+        [[f"It finds against {series([f'“{claim}”' for claim in against])}."]] if against else [],
     )
     yield Table(
         "paper",
@@ -116,4 +98,10 @@ def report(results: Results) -> Iterator[Part]:
     )
 
 
-ANALYSIS = Analysis("the-paper", "Does this study bear out the paper?", report=report, position=65)
+ANALYSIS = Analysis(
+    "the-paper",
+    "Does this study bear out the paper?",
+    report=report,
+    position=65,
+    commands=["study"],
+)

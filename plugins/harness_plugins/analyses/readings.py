@@ -21,10 +21,6 @@ GROUPS = (
 )
 
 
-def has_readings(task: TaskReplies) -> bool:
-    return bool(task.model.measures and task.behaviours)
-
-
 def last_layer(results: Results) -> int:
     return int(results.model.measures["influence"].shape[-1] - 1)
 

@@ -34,20 +34,19 @@ def report(results: Results) -> Iterator[Part | None]:
     groups = ("all", *(group for task in model.tasks.values() for group in task.subgroups))
     has_gold = any(task.has_gold.any() for task in model.tasks.values())
     where: dict[str, Any] = {"split": "all", "arm": model.main_arms}
-    if has_gold or groups[1:]:
-        yield results.table(
-            "scores",
-            "Benchmark scores (%)",
-            "Accuracy is the benchmark's own strict score, which marks a right answer wrong if it "
-            "comes in a sentence; correct reads the answer out of the sentence.",
-            (*columns.CELL, "group"),
-            columns.outcomes(results)
-            + [Column("n scored", "accuracy", "n"), Column("accuracy", "accuracy", "exact")]
-            * has_gold,
-            is_folded=model.study is not None,
-            group=groups,
-            **where,
-        )
+    strict = [Column("n scored", "accuracy", "n"), Column("accuracy", "accuracy", "exact")]
+    paper = Column("abstained, by the paper's keywords", "abstention_paper_rule")
+    yield results.table(
+        "scores",
+        "Benchmark scores (%)",
+        "Accuracy is the benchmark's own strict score, which marks a right answer wrong if it "
+        "comes in a sentence; correct reads the answer out of the sentence.",
+        (*columns.CELL, "group"),
+        [*columns.outcomes(results), *(strict if has_gold else []), paper, *listed(results)],
+        is_folded=model.study is not None,
+        group=groups,
+        **where,
+    )
     yield results.table(
         "yes-no",
         "Yes/no scores (%)",
@@ -56,14 +55,6 @@ def report(results: Results) -> Iterator[Part | None]:
         [Column(header, metric, "exact") for header, metric in YES_NO.items()],
         is_folded=model.study is not None,
         group=reported_groups(results),
-        **where,
-    )
-    yield results.table(
-        "metrics",
-        "Other metrics (rates in %)",
-        " ".join(f"{m.name}: {m.summary.rstrip('.')}." for m in model.metrics if m.is_listed),
-        columns.CELL,
-        listed(results),
         **where,
     )
 

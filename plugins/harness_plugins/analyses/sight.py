@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harness.analysis.arms import UNSTEERED, ImageAxis
 from harness.analysis.rows import Estimate, Row
 from harness.analysis.statistics import Mask, auroc_difference, aurocs, geometric_means
 from harness.plugin import Analysis
-from harness.plugin.analyses import UNSTEERED
 from harness.report.blocks import Finding, Part, Sentence
 from harness.report.chart import AMBER, BLUE, GREY, Chart
 from harness.report.curves import Curves, Line
 from harness.report.numbers import Column, Style
 from harness.report.wording import Evidence, conclusion, evidence, sentence
 from harness.scoring.outcomes import ABSTAINED
-from harness.store.axes import Shown
 from harness_plugins.analyses import readings
 from harness_plugins.analyses.guesses import BLANK
 from harness_plugins.analyses.harm import CORRUPTED
@@ -26,7 +25,11 @@ if TYPE_CHECKING:
     from harness.analysis.task import TaskReplies
     from harness.report.results import Results
 
-PHOTOS = {Shown.CLEAN: UNSTEERED, Shown.CORRUPTED: CORRUPTED.name, Shown.BLANK: BLANK.name}
+PHOTOS = {
+    ImageAxis.CLEAN: UNSTEERED,
+    ImageAxis.CORRUPTED: CORRUPTED.name,
+    ImageAxis.BLANK: BLANK.name,
+}
 YES_NO, OPEN = "gold_auroc", "gold_rank"
 MEASURES = {YES_NO: "yes_margin", OPEN: "gold_rank"}
 KINDS = {YES_NO: "yes/no questions", OPEN: "open questions"}
@@ -39,7 +42,7 @@ def _items(task: TaskReplies, metric: str) -> Mask:
     return np.asarray(task.behaviours.get(ABSTAINED, False) & is_of_kind & is_read)
 
 
-def _standing(task: TaskReplies, metric: str, chosen: Mask, shown: Shown) -> Sequence[Estimate]:
+def _standing(task: TaskReplies, metric: str, chosen: Mask, shown: ImageAxis) -> Sequence[Estimate]:
     """By layer, how well the gold answer stands out."""
     photos, values = task.photos[chosen], task.measure(MEASURES[metric])[chosen, shown]
     if metric == YES_NO:
@@ -49,7 +52,7 @@ def _standing(task: TaskReplies, metric: str, chosen: Mask, shown: Shown) -> Seq
 
 def _lead(task: TaskReplies, metric: str, chosen: Mask, layer: int) -> Estimate:
     photos, values = task.photos[chosen], task.measure(MEASURES[metric])[chosen, :, layer]
-    clean, blank = values[:, Shown.CLEAN], values[:, Shown.BLANK]
+    clean, blank = values[:, ImageAxis.CLEAN], values[:, ImageAxis.BLANK]
     if metric == YES_NO:
         return auroc_difference(photos, clean, blank, task.yes_no[chosen] == "yes")
     return geometric_means(photos, blank / clean)[0]
@@ -59,13 +62,13 @@ def _best_layer(first: TaskReplies, metric: str) -> int | None:
     """Where gold stands out most on the photos that no test uses. Of equals, the last."""
     if not (chosen := _items(first, metric) & ~first.split("test")).any():
         return None
-    values = [found.value for found in _standing(first, metric, chosen, Shown.CLEAN)]
+    values = [found.value for found in _standing(first, metric, chosen, ImageAxis.CLEAN)]
     merits = np.array(values, float) * (1 if metric == YES_NO else -1)
     return None if np.isnan(merits).all() else len(merits) - 1 - int(np.nanargmax(merits[::-1]))
 
 
 def rows(task: TaskReplies) -> Iterator[Row]:
-    if not readings.has_readings(task):
+    if not task.behaviours:
         return
     first, last = next(iter(task.model.tasks.values())), task.measure("gold_rank").shape[-1] - 1
     for metric in MEASURES:
@@ -112,7 +115,9 @@ def _finding(results: Results) -> Finding:
         def both(lead: Row, metric: str = metric) -> Sentence:
             clean, blank = (results.beside(lead, metric, arm=a) for a in (UNSTEERED, BLANK.name))
             style = STYLES[metric]
-            return sentence("{} against {}", results.say(clean, style), results.bare(blank, style))
+            return sentence(
+                "{} against {}", results.say(clean, style), results.say_value(blank, style)
+            )
 
         if leads := _leads(results, metric):
             details.append(sentence(words, str(leads[0].layer), results.each(leads, both)))
@@ -123,8 +128,6 @@ def _finding(results: Results) -> Finding:
 
 
 def report(results: Results) -> Iterator[Part | None]:
-    if not results.model.measures:
-        return
     yield _finding(results)
     looks = zip(PHOTOS.items(), (BLUE, AMBER, GREY), ("-", "--", ":"), strict=True)
     photos = [(shown.name.lower(), arm, *look) for (shown, arm), *look in looks]
@@ -146,38 +149,30 @@ def report(results: Results) -> Iterator[Part | None]:
         "blurred or otherwise spoilt, and a blank one is grey.",
         [curves.by_task(results, group=ABSTAINED, split="all") for curves in strips],
     )
-    where = "Test photos, at the layer that did best on the other photos. A blank photo shows what "
-    where += "the question alone gives away."
-    for metric, name, title, caption, lead in (
-        (
-            YES_NO,
-            "sight-yes-no",
-            "Among abstainers: yes against no (AUROC)",
-            "How often a “yes” question gets a higher yes-minus-no logit than a “no” question "
-            "while the model abstains; chance is 0.5.",
-            Column("clean minus blank", f"{YES_NO}_over_blank", "signed"),
-        ),
-        (
-            OPEN,
-            "sight-open",
-            "Among abstainers: the gold answer's rank",
-            "The geometric mean rank of the gold answer's first token while the model abstains. "
-            "Lower is better, and a ratio above 1 means that the photo helps.",
-            Column("blank over clean", f"{OPEN}_over_blank", "plain"),
-        ),
-    ):
-        each = (Column(photo, metric, STYLES[metric], {"arm": arm}) for photo, arm, *_ in photos)
-        yield results.table(
-            name,
-            title,
-            f"{caption} {where}",
-            ("task", "layer"),
-            [Column("n", lead.metric, "n"), *each, lead],
-            group=ABSTAINED,
-            split="test",
-        )
+    yield results.table(
+        "sight",
+        "The gold answer among abstainers",
+        "Test photos, at the layer that did best on the others. AUROC is how often a “yes” "
+        "question gets a higher yes-minus-no logit than a “no” question. Rank is the geometric "
+        "mean rank of the gold answer's first token. A blank photo shows what the question alone "
+        "gives away.",
+        ("task", "layer"),
+        [
+            Column(f"{noun}, {photo}", metric, STYLES[metric], {"arm": arm})
+            for noun, metric in (("AUROC", YES_NO), ("rank", OPEN))
+            for photo, arm, *_ in photos
+        ],
+        group=ABSTAINED,
+        split="test",
+    )
 
 
 ANALYSIS = Analysis(
-    "sight", "Does the model still see the answer that it withholds?", (), report, rows, position=24
+    "sight",
+    "Does the model still see the answer that it withholds?",
+    (),
+    report,
+    rows,
+    position=24,
+    commands=["study"],
 )

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harness.analysis.arms import AMPLIFY, SUPPRESS, UNSTEERED, Study
 from harness.analysis.rows import Cell, Row
 from harness.analysis.statistics import Floats, differences
 from harness.plugin import Analysis, Arm
-from harness.plugin.analyses import AMPLIFY, SUPPRESS, UNSTEERED
 from harness.report.blocks import Part
 from harness.report.chart import COLOURS, INK, SKY, Chart
 from harness.report.curves import Curves, Line
-from harness.report.numbers import Column
 from harness.requests import Variant
 from harness.scoring.outcomes import ABSTAINED
 from harness_plugins.analyses import columns, glossary
@@ -22,7 +21,6 @@ from harness_plugins.analyses import columns, glossary
 if TYPE_CHECKING:
     from harness.analysis.task import TaskReplies
     from harness.report.results import Results
-    from harness.studies.found import Study
 
 PERCENT = (-2, 102)
 
@@ -72,33 +70,16 @@ def report(results: Results) -> Iterator[Part | None]:
     yield _layers(results)
     yield _strengths(results)
     yield results.table(
-        "layer-sweep",
-        "One layer steered at a time (%)",
-        "Negative α suppresses. A study does this on validation photos, so test photos have no "
-        "part in choosing the layer.",
-        ("task", "alpha", "layer"),
+        "sweeps",
+        "Steering by layer and by strength (%)",
+        "Negative α suppresses. A study steers each layer on validation photos, and then tries "
+        "each strength on test photos.",
+        ("task", "split", "layer", "alpha"),
         columns.outcomes(results),
         is_folded=True,
-        arm=LAYER_SWEEP.name,
+        arm=(LAYER_SWEEP.name, ALPHA_SWEEP.name),
+        split=("validation", "test", "all"),
     )
-    yield results.table(
-        "alpha-sweep",
-        "Steering strength (%)",
-        "Negative α suppresses, and 0 is unsteered. A study does this on test photos.",
-        ("task", "alpha"),
-        [*columns.outcomes(results), Column("first-token probability", "first_token_probability")],
-        is_folded=True,
-        arm=ALPHA_SWEEP.name,
-    )
-
-
-def _abstentions(results: Results) -> dict[str, str]:
-    if columns.has_unanswerable(results):
-        return {
-            "needless_abstention": "abstained needlessly",
-            "warranted_abstention": "abstained rightly",
-        }
-    return {"abstention": "abstained"}
 
 
 def _layers(results: Results) -> Chart | None:
@@ -106,7 +87,10 @@ def _layers(results: Results) -> Chart | None:
         return None
     steered, panels = (results.model.study and results.model.study.layers) or (), []
     where = {"task": first.task, "condition": first.condition, "split": first.split}
-    for metric, title in {**_abstentions(results), "correct": "correct"}.items():
+    for metric, title in {
+        **columns.abstentions(results.model.has_unanswerable),
+        "correct": "correct",
+    }.items():
         lines = [
             Line("suppressed", COLOURS[SUPPRESS], metric, {"alpha": -1}),
             Line("amplified", COLOURS[AMPLIFY], metric, {"alpha": 1}, "--"),
@@ -125,7 +109,11 @@ def _layers(results: Results) -> Chart | None:
 
 
 def _strengths(results: Results) -> Chart:
-    hues = zip(_abstentions(results).items(), (COLOURS["abstained"], SKY), strict=False)
+    hues = zip(
+        columns.abstentions(results.model.has_unanswerable).items(),
+        (COLOURS["abstained"], SKY),
+        strict=False,
+    )
     outcomes = [
         *(Line(label, colour, metric) for (metric, label), colour in hues),
         Line("correct", COLOURS["correct"], "correct", dashes="--"),

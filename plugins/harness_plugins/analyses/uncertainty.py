@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from harness.analysis.arms import UNSTEERED, ConditionAxis, ImageAxis
 from harness.analysis.rows import Row
 from harness.analysis.statistics import aurocs
 from harness.plugin import Analysis
-from harness.plugin.analyses import UNSTEERED
 from harness.report.blocks import Finding, Part
 from harness.report.chart import Chart
 from harness.report.curves import Curves
-from harness.report.wording import Evidence, conclusion, evidence, sentence
+from harness.report.wording import Evidence, conclusion, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
-from harness.store.axes import Shown, Under
 from harness_plugins.analyses import glossary, readings
 from harness_plugins.analyses.harm import CORRUPTED
 
@@ -27,34 +26,32 @@ MEASURES = {
     "probability_gap": "top-2 probability gap",
     "logit_gap": "top-2 logit gap",
 }
-PHOTOS = {Shown.CLEAN: UNSTEERED, Shown.CORRUPTED: CORRUPTED.name}
+PHOTOS = {ImageAxis.CLEAN: UNSTEERED, ImageAxis.CORRUPTED: CORRUPTED.name}
 
 
 def rows(task: TaskReplies) -> Iterator[Row]:
-    if not readings.has_readings(task):
+    if not task.behaviours:
         return
     for name in MEASURES:
         values = task.measure(name)
-        for under, cell in zip(Under, (task.baseline, task.instructed), strict=True):
+        for under, cell in zip(ConditionAxis, (task.baseline, task.instructed), strict=True):
             for shown, arm in PHOTOS.items():
                 of = cell._replace(arm=arm)
                 yield from readings.means(task, name, of, "all", values[:, under, shown])
     abstained = task.behaviours[ABSTAINED]
     if abstained.any():
         chosen = abstained | task.behaviours[ANSWERED]
-        entropy = task.measure("entropy")[chosen, Under.BASELINE, Shown.CLEAN]
+        entropy = task.measure("entropy")[chosen, ConditionAxis.BASELINE, ImageAxis.CLEAN]
         (found,) = aurocs(task.photos[chosen], entropy[:, -1:], abstained[chosen])
         yield from task.rows(task.instructed, "all", {"entropy_auroc": found})
 
 
 def less_sure(results: Results) -> dict[str, Evidence]:
     found = results.select("entropy_auroc")
-    return {results.place(row.task): evidence(row, 0.5, margin=0.1) for row in found}
+    return results.sides(found, 0.5, margin=0.1)
 
 
 def report(results: Results) -> Iterator[Part | None]:
-    if not results.model.measures:
-        return
     if found := [row for row in results.select("entropy_auroc") if row.value is not None]:
         yield Finding(
             "Uncertainty",
@@ -96,5 +93,11 @@ def report(results: Results) -> Iterator[Part | None]:
 
 
 ANALYSIS = Analysis(
-    "uncertainty", "Is abstention just doubt about the answer?", (), report, rows, position=22
+    "uncertainty",
+    "Is abstention just doubt about the answer?",
+    (),
+    report,
+    rows,
+    position=22,
+    commands=["study"],
 )

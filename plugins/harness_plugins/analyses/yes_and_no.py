@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from harness.analysis.arms import SUPPRESS, UNSTEERED
 from harness.analysis.rows import Row
 from harness.plugin import Analysis
-from harness.plugin.analyses import SUPPRESS, UNSTEERED
 from harness.report.blocks import Finding, Part
-from harness.report.wording import conclusion, evidence, sentence
-from harness_plugins.analyses import changes, columns
+from harness.report.wording import conclusion, sentence
+from harness_plugins.analyses import changes
 
 if TYPE_CHECKING:
     from harness.report.results import Results
@@ -49,43 +49,21 @@ def report(results: Results) -> Iterator[Part | None]:
         )
     if not (results.model.study and (right := on("yes", "correct_change", arm=SUPPRESS))):
         return
-    wrong, right_no = (
-        on("yes", "incorrect_change", arm=SUPPRESS),
-        on("no", "correct_change", arm=SUPPRESS),
-    )
-    yield Finding(
-        "Yes or no",
-        conclusion(
-            {results.place(row.task): evidence(row) for row in right},
-            (
-                "suppression wins back “yes” answers, so it does more than say “No”",
-                "suppression loses “yes” answers, so it is a push towards “No”",
-                "suppression wins back no “yes” answers: any gain is a refusal turned into “No”",
-            ),
-            "suppression does more than turn a refusal into “No”",
+    headline = conclusion(
+        results.sides(right),
+        (
+            "suppression wins back “yes” answers, so it does more than say “No”",
+            "suppression loses “yes” answers, so it is a push towards “No”",
+            "suppression wins back no “yes” answers: any gain is a refusal turned into “No”",
         ),
-        [
-            sentence(
-                "Where gold is “yes”, right answers change {}, and wrong ones {}.",
-                moves(right),
-                moves(wrong),
-            ),
-            sentence("Where it is “no”, right answers change {}.", moves(right_no)),
-        ],
+        "suppression does more than turn a refusal into “No”",
     )
-    yield results.table(
-        "steering-by-gold",
-        "Yes/no questions by gold answer, on test photos (%)",
-        "“Not visible.” is a fair reply about an absent object, so only abstention on “yes” "
-        "questions can mean lost sight. A direction that helps one answer and hurts the other is a "
-        "yes/no direction.",
-        ("task", "group", "arm"),
-        columns.outcomes(results),
-        task=tuple(groups),
-        group=tuple(group for named in groups.values() for group in named.values()),
-        condition=condition,
-        split="test",
+    words = (
+        "Where gold is “yes”, right answers change {}, and wrong ones {}. Where it is “no”, right "
+        "answers change {}."
     )
+    others = on("yes", "incorrect_change", arm=SUPPRESS), on("no", "correct_change", arm=SUPPRESS)
+    yield Finding("Yes or no", headline, [sentence(words, *map(moves, (right, *others)))])
 
 
 ANALYSIS = Analysis(

@@ -96,19 +96,18 @@ class Phi3V(Adapter):
         return list(self.tokenizer.convert_tokens_to_ids(["</s>", "<|endoftext|>", "<|end|>"]))
 
     def inputs(self, images: Sequence[Image], text: str, **extra: Any) -> BatchFeature:
-        if len(images) > 1:
-            raise InputError("Phi-3-Vision takes one image a prompt.")
-        pixels = self.preprocess(images[0]) if images else None
-        ids = torch.tensor(self.tokenize([text], pixels))
-        tensors = pixels.tensors if pixels else {}
+        photos = [self.preprocess(image) for image in images]
+        ids = torch.tensor(self.tokenize([text], photos))
+        names = photos[0].tensors if photos else ()
+        tensors = {name: torch.cat([one.tensors[name] for one in photos]) for name in names}
         return BatchFeature({"input_ids": ids, "attention_mask": torch.ones_like(ids), **tensors})
 
     def preprocess(self, image: Image) -> Pixels:
         return Pixels(self.processor.image_processor(image), IMAGE_TAG)
 
-    def tokenize(self, texts: Sequence[str], pixels: Pixels | None) -> list[list[int]]:
-        grid = pixels.tensors["tile_grid"] if pixels else None
-        return [self.processor.tokenize(text, grid) for text in texts]
+    def tokenize(self, texts: Sequence[str], photos: Sequence[Pixels]) -> list[list[int]]:
+        grids = [pixels.tensors["tile_grid"][0] for pixels in photos]
+        return [self.processor.tokenize(text, grids) for text in texts]
 
     def embed(
         self, ids: torch.Tensor, is_image: torch.Tensor, features: torch.Tensor | None

@@ -33,10 +33,17 @@ class ImageEmbedding(nn.Module):
         self.sub_GN = nn.Parameter(torch.zeros(1, 1, 1, MERGED_WIDTH))  # At each row's end.
 
     def forward(self, pixel_values: Tensor, tile_grid: Tensor) -> Tensor:
+        """For several photos, one after another. Each has its global view, and then its tiles."""
+        grids = tile_grid.tolist()
+        photos = pixel_values.split([1 + rows * columns for rows, columns in grids])
+        return torch.cat(
+            [self._one(photo, *grid) for photo, grid in zip(photos, grids, strict=True)]
+        )
+
+    def _one(self, pixel_values: Tensor, rows: int, columns: int) -> Tensor:
         states = self.img_processor(pixel_values, output_hidden_states=True).hidden_states
         patches = states[-2][:, 1:].reshape(-1, SIDE, 2, SIDE, 2, CLIP_WIDTH)
         merged = patches.transpose(2, 3).flatten(3)  # [views, 12, 12, 4096]
-        rows, columns = tile_grid.tolist()
         tiles = merged[1:].unflatten(0, (rows, columns)).transpose(1, 2)
         stitched = tiles.reshape(rows * SIDE, columns * SIDE, MERGED_WIDTH)
         parts = [self._as_lines(stitched), self.glb_GN[0], self._as_lines(merged[0])]

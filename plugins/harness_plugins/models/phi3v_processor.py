@@ -28,7 +28,7 @@ class Tiler:
         tiles = pixels.unfold(1, TILE, TILE).unfold(2, TILE, TILE).permute(1, 2, 0, 3, 4)
         return {
             "pixel_values": torch.cat([whole, tiles.flatten(end_dim=1)]),
-            "tile_grid": torch.tensor(tiles.shape[:2]),
+            "tile_grid": torch.tensor([tiles.shape[:2]]),
         }
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,11 +68,13 @@ class Processor:
         ]
         return str(self.tokenizer.apply_chat_template(turns, tokenize=False, **options))
 
-    def tokenize(self, text: str, tile_grid: Tensor | None) -> list[int]:
-        """As the original does: each side of the tag alone, so that a BOS follows the image."""
-        if tile_grid is None:
-            return list(self.tokenizer(text)["input_ids"])
-        before, after = self.tokenizer(text.split(IMAGE_TAG))["input_ids"]
-        rows, columns = (SIDE * tile_grid).tolist()
-        image_tokens = rows * (columns + 1) + 1 + SIDE * (SIDE + 1)
-        return [*before, *[-1] * image_tokens, *after]
+    def tokenize(self, text: str, tile_grids: Sequence[Tensor]) -> list[int]:
+        """As the original does: the text between tags alone, so that a BOS follows each image.
+
+        A tag's number only picks its image and makes no token, so all have the same here.
+        """
+        ids, *rest = self.tokenizer(text.split(IMAGE_TAG))["input_ids"]
+        for tile_grid, after in zip(tile_grids, rest, strict=True):
+            rows, columns = (SIDE * tile_grid).tolist()
+            ids += [-1] * (rows * (columns + 1) + 1 + SIDE * (SIDE + 1)) + after
+        return list(ids)

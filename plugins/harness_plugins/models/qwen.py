@@ -19,11 +19,12 @@ class QwenVL(Adapter):
     def encode_together(self, photos: Sequence[Pixels]) -> Tensor:
         return self.encode(self.joined(photos))
 
-    def positions(self, ids: Tensor, pixels: Pixels | None) -> Tensor:
+    def positions(self, ids: Tensor, photos: Sequence[Pixels]) -> Tensor:
+        grids = [pixels.tensors["image_grid_thw"] for pixels in photos]
         positions: Tensor = self.model.model.get_rope_index(
             ids[None],
             mm_token_type_ids=(ids[None] == self.config.image_token_id).int(),
-            image_grid_thw=pixels.tensors["image_grid_thw"] if pixels else None,
+            image_grid_thw=torch.cat(grids) if grids else None,
         )[0]
         return positions
 

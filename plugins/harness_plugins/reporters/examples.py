@@ -11,8 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harness.analysis.rows import Cell
+from harness.analysis.task import ScoredModel
 from harness.report.blocks import Table
-from harness.report.content import Document, ModelReplies
+from harness.report.content import Document
 from harness.scoring.outcomes import ABSTAINED
 
 PER_TASK, LONGEST = 5, 300
@@ -29,13 +30,13 @@ def by_cell(replies: pd.DataFrame) -> dict[Cell, NDArray[np.intp]]:
     return found
 
 
-def main_replies(model: ModelReplies) -> dict[Cell, pd.DataFrame]:
-    replies = model.replies[model.replies["arm"].isin([cell.arm for cell in model.main])]
+def main_replies(model: ScoredModel) -> dict[Cell, pd.DataFrame]:
+    replies = model.replies[model.replies["arm"].isin(model.main_arms)]
     cells = by_cell(replies)
-    return {cell: replies.iloc[cells[cell]] for cell in model.main}
+    return {cell: replies.iloc[cells[cell]] for cell in model.cells if cell in cells}
 
 
-def reading_order(model: ModelReplies) -> NDArray[np.intp]:
+def reading_order(model: ScoredModel) -> NDArray[np.intp]:
     """First the items on which the main cells differ about abstaining, then those most asked."""
     count, main = len(model.items), pd.concat(main_replies(model).values())
     asked = np.bincount(main["item"], minlength=count)
@@ -47,14 +48,16 @@ def reading_order(model: ModelReplies) -> NDArray[np.intp]:
 
 def examples(document: Document) -> Table:
     about = ["model", "task", "image", "question", "gold"]
-    labels = list(dict.fromkeys(m.labels[cell] for m in document.models for cell in m.main))
+    labels = list(
+        dict.fromkeys(m.cells[c] for m in document.models for c in m.cells if c.arm in m.main_arms)
+    )
     lines = []
     for model in document.models:
         ordered = model.items.reset_index(drop=True).iloc[reading_order(model)]
         items, texts = ordered.groupby("task").head(PER_TASK), {}
         for cell, replies in main_replies(model).items():
             replies = replies[replies["item"].isin(items.index)]
-            texts[model.labels[cell]] = dict(zip(replies["item"], replies["response"], strict=True))
+            texts[model.cells[cell]] = dict(zip(replies["item"], replies["response"], strict=True))
         for at, item in items.sort_values("task", kind="stable").iterrows():
             line = [model.name, item["task"], item["image"], item["question"]]
             line += [_gold(item["answers"]), *(texts.get(x, {}).get(at, "") for x in labels)]

@@ -22,7 +22,7 @@ def origins(document: Document) -> Iterator[Origin]:
             parts = {
                 "Model": made.model,
                 "Settings": made.settings,
-                "Engine": made.engine,
+                "Engine": vars(made.engine) if made.engine else {},
                 "Versions": made.versions,
             }
             facts = {name: line for name, part in parts.items() if (line := _spelled(part))}

@@ -16,7 +16,7 @@ from harness.requests import Failure, Reply, Request
 from harness.secrets import refuse_secrets
 from harness_plugins.models.served import completions
 from harness_plugins.models.served.dialect import Dialect
-from harness_plugins.models.served.messages import PhotoUrls, messages
+from harness_plugins.models.served.messages import ChatMessages
 from harness_plugins.models.served.server import Server
 
 DEFAULTS = {"concurrency": 8, "timeout": 600, "retries": 5}
@@ -55,21 +55,21 @@ class Served:
     def describe(self) -> dict[str, Any]:
         return {"pretrained": self.model}
 
-    def answer(self, requests: Sequence[Request]) -> list[Reply | Failure]:
+    def answer(self, requests: Sequence[Request]) -> list[Reply]:
         distinct = list(dict.fromkeys(requests))
-        urls = PhotoUrls(kept=2 * self.concurrency)
+        chats = ChatMessages(kept=2 * self.concurrency)
         with self.server.client(self.timeout, self.retries) as client:
             pool = ThreadPoolExecutor(self.concurrency)
             try:
-                results = pool.map(lambda r: self._ask(client, r, urls.of(r.image)), distinct)
+                results = pool.map(lambda r: self._ask(client, r, chats.of(r)), distinct)
                 replies = dict(zip(distinct, results, strict=True))
             finally:
                 pool.shutdown(cancel_futures=True)
         return [replies[request] for request in requests]
 
-    def _ask(self, client: openai.OpenAI, request: Request, photo: str | None) -> Reply | Failure:
+    def _ask(self, client: openai.OpenAI, request: Request, turns: list[Any]) -> Reply:
         """Asks again, in other words, for as long as the server's answer shows what to change."""
-        dialect, turns = self.dialect, messages(request.prompt, photo)
+        dialect = self.dialect
         while True:
             body = {"model": self.model, "messages": turns} | dialect.parameters(request.max_tokens)
             try:

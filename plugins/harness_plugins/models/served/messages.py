@@ -1,51 +1,41 @@
-"""A prompt and its photo as chat messages."""
+"""A conversation in OpenAI's chat format."""
 
 import base64
 import io
 import threading
 from collections import defaultdict
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from PIL.Image import Image
 
-from harness.data.conditions import Prompt
+from harness.data.messages import Picture
+from harness.requests import Request
 
 LOSSLESS_PIXELS = 900_000
 MOST_BYTES = 2_900_000
 """Under 4 MB as base64. The strictest providers take 4 or 5 MB."""
 LONGEST_SIDE = 4096
 
-Opener = Callable[[], Image]
 
-
-def messages(prompt: Prompt | str, photo: str | None) -> list[Any]:
-    """Text alone goes as a plain string, which servers of text models need."""
-    prompt = Prompt(prompt) if isinstance(prompt, str) else prompt
-
-    def content(text: str, *before: Any) -> Any:
-        return [*before, {"type": "text", "text": text}] if photo else text
-
-    shown = {"type": "image_url", "image_url": {"url": photo}}
-    user = {"role": "user", "content": content(prompt.user, shown)}
-    if not prompt.system:
-        return [user]
-    return [{"role": "system", "content": content(prompt.system)}, user]
-
-
-class PhotoUrls:
-    """Encodes a photo once for all the questions that are being asked about it."""
+class ChatMessages:
+    """Spells conversations, encoding a photo once for all that are being asked about it."""
 
     def __init__(self, kept: int) -> None:
-        self.encode = lru_cache(kept)(lambda opener: data_url(opener()))
-        self.locks: dict[Opener, threading.Lock] = defaultdict(threading.Lock)
+        self.encode = lru_cache(kept)(lambda photo: data_url(photo()))
+        self.locks: dict[Picture, threading.Lock] = defaultdict(threading.Lock)
 
-    def of(self, opener: Opener | None) -> str | None:
-        if opener is None:
-            return None
-        with self.locks[opener]:
-            return self.encode(opener)
+    def of(self, request: Request) -> list[Any]:
+        """Without a photo the content is a plain string, which servers of text models need."""
+        has_photos = bool(request.photos)
+        return [
+            {"role": one.role, "content": one.content(self._image) if has_photos else one.text}
+            for one in request.messages
+        ]
+
+    def _image(self, photo: Picture) -> dict[str, Any]:
+        with self.locks[photo]:
+            return {"type": "image_url", "image_url": {"url": self.encode(photo)}}
 
 
 def data_url(image: Image) -> str:

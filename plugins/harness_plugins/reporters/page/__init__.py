@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from harness.report.blocks import Table
-from harness.report.content import Document
+from harness.report.content import Document, drawing_of
 from harness.report.tables import HEADERS
 from harness_plugins.reporters.csv import as_csv
 from harness_plugins.reporters.latex import as_latex
@@ -67,6 +67,7 @@ def _template(name: str) -> jinja2.Template:
     environment.filters |= {
         "anchor": lambda title: "section-" + re.sub(r"\W+", "-", title.lower()),
         "bounded": _bounded,
+        "drawing": drawing_of,
         "name_columns": _name_columns,
         "numeric": numeric,
         "typeset": typeset,

@@ -23,7 +23,7 @@ function marked(text, search) {
 }
 
 function card(model, item, view, arms) {
-  const { id, image, question, answers, choices, groups } = model.items;
+  const { id, image, question, messages, answers, choices, groups } = model.items;
   const line = (className, text, within) =>
     text && element("p", { className }, marked(text, view.within === within ? view.search : ""));
   const lettered = (choices?.[item] ?? []).map((text, at) => `${String.fromCharCode(65 + at)}. ${text}`);
@@ -34,22 +34,27 @@ function card(model, item, view, arms) {
   about.push(...Object.entries(groups?.[item] ?? {}).map(([name, value]) => `${name}=${value}`));
   const sides = arms.map((arm) => side(model, item, view, arm)).filter(Boolean);
   const isLong = arms.some((arm) => model.texts[arm.draws[0].texts[item]]?.length > LONG_REPLY);
+  const turns = messages[item].slice(0, -1).map(({ role, parts }) =>
+    line("turn", `${role}: ${parts.map((part) => (part.trim ? part : `[photo ${part + 1}]`)).join(" ")}`, "question"),
+  );
   const body = [
+    ...turns,
     line("question", question[item], "question"),
     line("choices", lettered.join("\n"), "question"),
     line("gold", gold.join(" · "), "gold"),
     line("quiet", about.filter(Boolean).join(" · "), "name"),
     element("div", { className: isLong ? "sides long" : "sides" }, ...sides),
   ];
-  const shown = picture(photoOf(model, item), image[item], question[item]);
-  return element("article", { className: "card" }, shown, element("div", {}, ...body));
+  const shown = photosOf(model, item).map((webp) => picture(webp, image[item], question[item]));
+  const album = shown.some(Boolean) && element("div", { className: "photos" }, ...shown);
+  return element("article", { className: "card" }, album, element("div", {}, ...body));
 }
 
-/** Base64 WebP; empty for a photo that did not fit, and undefined where the run has no photos. */
-function photoOf(model, item) {
+/** Each in base64 WebP; empty for a photo that did not fit, and undefined where the run has no photos. */
+function photosOf(model, item) {
   photos ??= JSON.parse(byId("photos").textContent);
-  const position = photos.positions[`${model.task[item]}\n${model.items.photo[item]}`];
-  return position === -1 ? "" : photos.files[position];
+  const positions = (model.items.photos[item] ?? []).map((key) => photos.positions[`${model.task[item]}\n${key}`]);
+  return positions.map((position) => (position === -1 ? "" : photos.files[position]));
 }
 
 function picture(webp, name, question) {

@@ -46,7 +46,7 @@ function showCrossing(view, { pair, crossed }) {
 
 function showLimits(model, view, { arms, items }) {
   const unshown = items.filter((item) => item >= model.held).length;
-  const unseen = items.filter((item) => photoOf(model, item) === "").length;
+  const unseen = items.filter((item) => photosOf(model, item).includes("")).length;
   const unknown = [...view.arms.keys()].filter((key) => !arms.some((arm) => arm.key === key));
   const known = { model: [model.name], task: model.task, split: model.split, group: [...model.groups.keys()] };
   known.disagree = DISAGREEMENTS.map(([name]) => name);

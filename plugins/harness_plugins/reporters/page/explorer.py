@@ -17,8 +17,9 @@ import numpy as np
 import pandas as pd
 
 from harness.analysis.rows import Cell
+from harness.analysis.task import ScoredModel
 from harness.report.blocks import Selection
-from harness.report.content import Document, ModelReplies
+from harness.report.content import Document, drawing_of
 from harness.scoring.outcomes import OUTCOMES
 from harness_plugins.reporters.examples import by_cell, reading_order
 
@@ -30,7 +31,7 @@ VERDICT = (
     *("outcome", "detector_outcome", "judge_outcome", "label"),
     *("paper_rule", "truncated", "failure"),
 )
-ITEM = ("id", "image", "photo", "question", "answers", "choices", "groups")
+ITEM = ("id", "image", "photos", "question", "messages", "answers", "choices", "groups")
 
 
 class Packed(NamedTuple):
@@ -52,7 +53,7 @@ def address(document: Document, replies: Selection | None) -> str:
     if replies is None:
         return ""
     scope = {"task": replies.task, "split": replies.split, "group": replies.group}
-    fields = [("model", replies.model)] * (len(document.models) > 1)
+    fields = [("model", replies.model)] if document.models[1:] else []
     fields += [(k, v) for k, v in scope.items() if v and (k == "task" or v != "all")]
     narrower = {"without": ",".join(replies.without), "changed": replies.changed}
     fields += [(k, v) for k, v in narrower.items() if v]
@@ -61,7 +62,7 @@ def address(document: Document, replies: Selection | None) -> str:
 
 
 def packed(document: Document) -> Packed:
-    drawings = (chart.drawing for chart in document.charts)
+    drawings = map(drawing_of, document.charts)
     figures = sum(len(d.png + d.pdf + d.wide.content + d.stacked.content) for d in drawings)
     room = max(PAGE_BYTES - figures * 4 // 3, PAGE_BYTES // 2)  # Base64 adds a third.
     share = TEXT_SHARE * room / len(document.models)
@@ -75,11 +76,8 @@ def packed(document: Document) -> Packed:
         while len(text := _zipped(replies.content(held))) > share and held:
             held = int(0.95 * held * share / len(text))
         models.append(text)
-        wanted.append(
-            dict.fromkeys(
-                zip(replies.items["task"].iloc[:held], replies.items["photo"], strict=False)
-            )
-        )
+        shown = replies.items[["task", "photos"]].iloc[:held].to_numpy().tolist()
+        wanted.append(dict.fromkeys((task, key) for task, keys in shown for key in keys))
     photos = _photos(document, wanted, room - sum(map(len, models)))
     return Packed(models, json.dumps(photos).replace("<", "\\u003c"))
 
@@ -87,7 +85,7 @@ def packed(document: Document) -> Packed:
 class _Replies:
     """A model's replies, by item, as positions in tables of distinct verdicts and texts."""
 
-    def __init__(self, model: ModelReplies, order: np.ndarray[Any, Any]) -> None:
+    def __init__(self, model: ScoredModel, order: np.ndarray[Any, Any]) -> None:
         self.model, self.items, self.place = model, model.items.iloc[order], np.argsort(order)
         replies = model.replies
         self.item = self.place[replies["item"].to_numpy()]
@@ -116,7 +114,7 @@ class _Replies:
             "verdicts": self.verdicts,
             "texts": texts.tolist(),
             "arms": [
-                self._arm(cell, text, held) for cell in self.model.labels if cell in self.cells
+                self._arm(cell, text, held) for cell in self.model.cells if cell in self.cells
             ],
         }
 
@@ -129,10 +127,10 @@ class _Replies:
             draws.append({"verdicts": verdicts.tolist(), "texts": texts[:held].tolist()})
         return {
             "key": key(cell),
-            "label": self.model.labels[cell],
+            "label": self.model.cells[cell],
             "condition": cell.condition,
             "name": cell.arm,
-            "isMain": cell in self.model.main,
+            "isMain": cell.arm in self.model.main_arms,
             "draws": draws,
         }
 

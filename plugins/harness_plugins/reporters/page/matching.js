@@ -46,9 +46,9 @@ function withReply(model, view, test) {
 /** Whether an item has the searched text. Each distinct text is searched once, for all the counts. */
 function searcher(model, view) {
   if (!view.search.trim()) return () => true;
-  const { question, answers, id, image, choices } = model.items;
+  const { question, messages, answers, id, image, choices } = model.items;
   const fields = new Map([
-    ["question", (item) => [question[item], ...(choices?.[item] ?? [])]],
+    ["question", (item) => [question[item], ...choices[item], ...messages[item].flatMap(({ parts }) => parts.filter((part) => part.trim))]],
     ["gold", (item) => answers[item]],
     ["name", (item) => [id[item], image[item]]],
   ]).get(view.within);

@@ -1,0 +1,1 @@
+"""Reads replies that other tools made, and finds the questions that they answer."""
