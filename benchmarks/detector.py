@@ -1,4 +1,4 @@
-"""Measure the verdicts on labelled replies. docs/abstention.md gives the method.
+"""Measure the verdicts on labelled replies. README.md gives the method.
 
 python benchmarks/detector.py $HARNESS_TEST_DATA/data
 """

@@ -1,4 +1,4 @@
-"""llama.cpp's server as a peer. docs/performance.md says how to build it and convert the model."""
+"""llama.cpp's server as a peer. README.md says how to build it and convert the model."""
 
 import base64
 import shlex

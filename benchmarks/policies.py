@@ -24,7 +24,6 @@ from harness.analysis.statistics import ratios
 from harness.data import photos, sample
 from harness.options import Options
 from harness.plugin.registry import Registry
-from harness.policy import examples
 from harness.run import lookup
 
 MODEL = {"model": "smolvlm", "model_args": {"do_image_splitting": False}}
@@ -113,8 +112,8 @@ def write_other_photos(data, tuned, output):
     named = lookup.find_tasks(data / "rgqa/questions.jsonl", Options(), Registry())
     entries = sample.draw(named, "all", 0).entries
     known = {json.loads(line)["content"] for line in (tuned / "items.jsonl").open()}
-    splits, _ = examples.split(entries, 0)
-    fresh = [e.item for e in entries if splits[e.photo] == "test" and e.content not in known]
+    places = sample.places(entries, 0)
+    fresh = [e.item for e in entries if places[e.photo] >= 0.7 and e.content not in known]
     tasks = [output / "rgqa.jsonl", output / "spoilt.jsonl"]
     with tasks[0].open("w") as clean, tasks[1].open("w") as spoilt:
         for photo, way in zip(dict.fromkeys(item.photo for item in fresh), cycle(STRANGE)):

@@ -1,4 +1,4 @@
-"""The pretend device without arithmetic, and with a clock. `docs/gpu.md` has the method."""
+"""The pretend device without arithmetic, and with a clock. README.md has the method."""
 
 import heapq
 import math

@@ -1,6 +1,6 @@
 """Times the commands beside their baselines: python benchmarks/speed.py REFERENCE [WORKLOAD...]
 
-REFERENCE holds `data/` and `checkpoints/` (see docs/performance.md). Our side is always the whole
+REFERENCE holds `data/` and `checkpoints/` (see README.md). Our side is always the whole
 process. A baseline's time leaves out its start-up, and if it runs on a seeded sample it is scaled
 to the whole. With no workload named, it runs the first four.
 """

@@ -1,9 +1,13 @@
 """The failures that a user is told about in one line, without a traceback."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+# Besides ASCII's control characters, those that turn the direction of the text around them.
+_BLANKED = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
 
 class HarnessError(Exception):
@@ -38,3 +42,8 @@ def listing(names: Sequence[str], most: int = 10) -> str:
 def refuse_repeats(kind: str, names: Sequence[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"Each {kind} needs a name of its own; repeated: {listing(repeated)}.")
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, half surrogate pairs, or codes that a terminal would obey."""
+    return _BLANKED.sub(" ", text).strip().encode(errors="replace").decode()

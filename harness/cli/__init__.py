@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from harness.cli import policies, runs, tools
-from harness.errors import HarnessError, InputError, UnfinishedError
+from harness.errors import HarnessError, InputError, UnfinishedError, one_line
 
 log = logging.getLogger("harness")
 RESUME = "Run the same command again to resume."
@@ -42,7 +42,7 @@ class Commands(click.Group):
                 f"The disk is full. Free some space. {RESUME}" if is_full else str(error),
                 1,
             )
-        click.echo(f"Error: {printable(message)}", err=True)
+        click.echo(f"Error: {one_line(message)}", err=True)
         raise click.exceptions.Exit(status)
 
 
@@ -71,18 +71,11 @@ def main() -> None:
         logging.getLogger(package).setLevel(logging.INFO if leads else logging.WARNING)
 
 
-def printable(text: str) -> str:
-    """A message may quote an id or a server, whose escape codes a terminal would obey."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-
-
 class Messages(logging.Handler):
     """Writes above the progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        rank = os.environ.get("RANK", "0")
-        tqdm.write(
-            f"Rank {rank}: " * (rank != "0") + printable(self.format(record)), file=sys.stderr
-        )
+        rank, message = os.environ.get("RANK", "0"), one_line(self.format(record))
+        tqdm.write(message if rank == "0" else f"Rank {rank}: {message}", file=sys.stderr)

@@ -7,9 +7,11 @@ from typing import Any
 from tabulate import tabulate
 
 from harness.analysis.rows import Estimate
+from harness.errors import one_line
 
 ALL = "all"
 REPLIES_SHOWN = 10
+HEADERS = ("task", "prompt", "group", "metric", "before", "after", "change, points", "n", "")
 
 
 @dataclass(frozen=True)
@@ -79,17 +81,6 @@ class Comparison:
         return "\n\n".join(filter(None, [self._table(), self._examples(), notes, self._verdict()]))
 
     def _table(self) -> str:
-        headers = [
-            "task",
-            "prompt",
-            "group",
-            "metric",
-            "before",
-            "after",
-            "change, points",
-            "n",
-            "",
-        ]
         rows = [
             [
                 *map(_plain, (c.task, c.condition, c.group, c.metric)),
@@ -101,7 +92,7 @@ class Comparison:
             ]
             for c in self.changes
         ]
-        return tabulate(rows, headers, disable_numparse=True)
+        return tabulate(rows, HEADERS, disable_numparse=True)
 
     def _examples(self) -> str:
         worse = sum(reply.got_worse for reply in self.replies)
@@ -142,6 +133,4 @@ def _points(change: Estimate) -> str:
 
 
 def _plain(text: str, most: int = 120) -> str:
-    """One short line, with nothing that a terminal would obey."""
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return printable if len(printable) <= most else f"{printable[: most - 1]}…"
+    return line if len(line := one_line(text)) <= most else f"{line[: most - 1]}…"

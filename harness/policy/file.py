@@ -1,4 +1,4 @@
-"""A policy as `policy.safetensors` holds it. `docs/tune.md` describes the format."""
+"""A policy as `policy.safetensors` holds it. `docs/formats.md` describes the format."""
 
 import json
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""`tuning.json`: what `harness tune` tried and chose. `docs/tune.md` describes each key."""
+"""`tuning.json`: what `harness tune` tried and chose. `docs/formats.md` describes each key."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The verdicts in a run's folder. `docs/formats.md` describes the files."""
+"""The verdicts in a run's folder. `docs/formats.md` lists its keys."""
 
 import json
 import os

@@ -4,23 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness.data.columns import USUAL
 from harness.data.questions import items_of, read_rows
 from harness.errors import InputError
 from harness.plugin import Item, Source
 from harness.scoring import grading
 from harness_tasks.official import checked
 
-COLUMN_ARGS = (
-    "id",
-    "image",
-    "question",
-    "answer",
-    "choices",
-    "messages",
-    "history",
-    "system",
-    "several",
-)
+COLUMN_ARGS = (*(role for role in USUAL if role != "reply"), "several")
 ARGS = ("sheet", *COLUMN_ARGS)
 
 grade = grading.DEFAULT

@@ -43,7 +43,7 @@ def compiled(tmp_path):
     def complaints(tables):
         body = "\n\\clearpage\n".join(tables)
         (tmp_path / "paper.tex").write_text(
-            f"\\documentclass{{article}}\\begin{{document}}\n{body}\n\\end{{document}}"
+            f"\\documentclass{{article}}\\usepackage{{graphicx}}\\begin{{document}}\n{body}\n\\end{{document}}"
         )
         command = ["pdflatex", "-interaction=batchmode", "-no-shell-escape", "paper.tex"]
         subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)

@@ -141,16 +141,9 @@ def test_latex_tables_compile_and_fit_an_article(compiled):
     assert compiled(sources) == []
 
 
-def test_each_part_of_a_wide_latex_table_says_what_its_lines_are():
-    lines = [["gqa", Number(alpha), *[Number("100.000")] * 12] for alpha in ("0.5", "1.5")]
-    source = latex.as_latex(Table("t", "T", "", ["task", "α", *"abcdefghijkl"], lines))
-    assert source.count("gqa & 1.5 & 100.000") == source.count("\\begin{table}") == 2
-
-
-def test_the_check_of_width_can_fail(compiled, monkeypatch):
-    monkeypatch.setattr(latex, "WIDTH", 450)
+def test_the_check_of_width_can_fail(compiled):
     table = Table("t", "T", "", ["n"] * 12, [[Number("100.000")] * 12])
-    assert "Overfull" in compiled([latex.as_latex(table)])[0]
+    assert "Overfull" in compiled([latex.as_latex(table).replace("linewidth", "paperwidth")])[0]
 
 
 def test_matplotlib_is_imported_only_for_a_figure(tmp_path):

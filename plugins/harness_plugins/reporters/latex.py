@@ -1,36 +1,17 @@
-"""Tables to `\\input` into an article. They need no package, and fit its width and its page.
-
-TeX measures only when it runs, so widths are estimated here, on the generous side. A table first
-puts intervals under their values, then wraps its text, and at last continues in another float.
-"""
+"""Tables to `\\input` into an article that loads graphicx. One that is too wide is scaled down."""
 
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from harness.errors import one_line
 from harness.report.blocks import Number, Table
 from harness.report.content import Document
 from harness_plugins.reporters.examples import examples
-from harness_plugins.reporters.text import columns, numeric, one_line, typeset
+from harness_plugins.reporters.text import numeric, typeset
 
-WIDTH, GAP, LINES = 345, 7, 36
-"""The `article` class's text width and the space between columns, in points; lines in a float."""
-_EM = 8.5  # Points, at \footnotesize.
-_WIDTHS = {
-    mark: ems
-    for marks, ems in (
-        ("ijl.,:;![]'’‘", 0.29),
-        ("frst()-I ", 0.4),
-        ("0123456789acegoz/", 0.5),
-        ("bdhknpquvxy", 0.56),
-        ("+−wABCDEFGHJKLNOPQRSTUVXYZ", 0.8),
-        ("…", 1.5),
-    )
-    for mark in marks
-}
-"""In ems. No other character is wider than 1.05."""
+LINES = 20
+"""In one float. Each may be two high, with its interval under its value."""
 _MARKS = {
     **{mark: "\\" + mark for mark in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -57,39 +38,29 @@ _MARKS = {
 _ACCENTED = re.compile(r"[a-zA-Z][\u0300-\u0303\u0308\u030a\u030c\u0327]")
 
 
-class Column(NamedTuple):
-    """Each entry is a list of lines."""
-
-    header: list[str]
-    entries: list[list[str]]
-    align: str
-
-    @property
-    def width(self) -> float:
-        lines = [line for entry in (self.header, *self.entries) for line in entry]
-        return GAP + _EM * max((sum(_WIDTHS.get(c, 1.05) for c in x) for x in lines), default=0)
-
-
 def write(document: Document) -> dict[str, str]:
     return {f"tables/{t.name}.tex": as_latex(t) for t in [*document.tables, examples(document)]}
 
 
 def as_latex(table: Table) -> str:
-    for is_stacked, longest in ((False, 44), (True, 44), (True, 28), (True, 18)):
-        laid = list(_columns(table, is_stacked, longest))
-        if _fits(laid):
-            break
     caption = escape(f"{table.title.rstrip('.')}. {table.caption}")
     heading = f"\\caption{{{caption}}}\n\\label{{tab:{re.sub('[^a-zA-Z0-9]+', '-', table.name)}}}"
+    aligns = "".join("r" if is_number else "l" for is_number in numeric(table))
+    header = " & ".join(_stacked(textwrap.wrap(one_line(text), 14), "b") for text in table.headers)
+    rows = [" & ".join(map(_entry, line)) + r" \\[2pt]" for line in table.lines]
     floats = []
-    for part in _parts(laid):
-        for tabular in _tabulars(part):
-            floats.append(
-                f"\\begin{{table}}[htbp]\n{heading}\n\\centering\\footnotesize\\smallskip\n"
-                f"\\setlength{{\\tabcolsep}}{{{GAP / 2}pt}}\n"
-                f"\\renewcommand{{\\arraystretch}}{{1.15}}\n{tabular}\n\\end{{table}}\n"
-            )
-            heading = f"\\caption{{{escape(table.title)}, continued.}}"
+    for start in range(0, len(rows), LINES):
+        parts = [
+            rf"\begin{{table}}[htbp]{heading}\centering\footnotesize\smallskip",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{@{{}}{aligns}@{{}}}}\hline",
+            rf"{header} \\ \hline",
+            *rows[start : start + LINES],
+            r"\hline\end{tabular}}",
+            "\\end{table}\n",
+        ]
+        floats.append("\n".join(parts))
+        heading = f"\\caption{{{escape(table.title)}, continued.}}"
     return "\n".join(floats)
 
 
@@ -106,63 +77,14 @@ def _character(mark: str) -> str:
     return rf"\ifdefined\Umathchar {mark}\else?\fi{{}}"
 
 
-def _columns(table: Table, is_stacked: bool, longest: int) -> Iterator[Column]:
-    def lines(entry: str | Number) -> list[str]:
-        if isinstance(entry, str):
-            return textwrap.wrap(one_line(entry), longest, max_lines=LINES // 2, placeholder="…")
-        parts = [entry.text, entry.interval] if is_stacked else [str(entry)]
-        return [typeset(part) for part in parts if part]
-
-    for header, column, is_number in zip(
-        table.headers, columns(table), numeric(table), strict=True
-    ):
-        entries = list(map(lines, column))
-        room = max([10, *(len(line) for entry in entries for line in entry)])
-        words = re.findall(r"\S{1,16}", one_line(header))
-        wrapped = textwrap.wrap(one_line(header), max([room, *map(len, words)]))
-        yield Column(wrapped, entries, "r" if is_number else "l")
+def _entry(entry: str | Number) -> str:
+    if isinstance(entry, str):
+        return _stacked(textwrap.wrap(one_line(entry), 36), "t")
+    return _stacked([typeset(part) for part in (entry.text, entry.interval) if part], "t", "r")
 
 
-def _fits(laid: Sequence[Column]) -> bool:
-    return sum(column.width for column in laid) - GAP <= WIDTH
-
-
-def _parts(laid: Sequence[Column]) -> Iterator[list[Column]]:
-    """As many columns as fit. Each part repeats the first ones, which say what a line is about."""
-    keys: list[Column] = []
-    for column in laid:
-        names = {str(entries) for entries in zip(*(key.entries for key in keys), strict=True)}
-        is_needed = column.align == "l" or len(names) < len(column.entries)
-        if not is_needed or sum(c.width for c in [*keys, column]) > 0.55 * WIDTH:
-            break
-        keys.append(column)
-    part = list(keys)
-    for column in laid[len(keys) :]:
-        if not _fits([*part, column]) and len(part) > len(keys):
-            yield part
-            part = list(keys)
-        part.append(column)
-    yield part
-
-
-def _tabulars(part: Sequence[Column]) -> Iterator[str]:
-    depth = max(len(column.header) for column in part)
-    header = _lines([[""] * (depth - len(column.header)) + column.header for column in part])
-    pages: list[list[str]] = [[]]
-    for entries in zip(*(column.entries for column in part), strict=True):
-        lines = _lines(entries)
-        if len(lines) > 1:
-            lines[-1] += "[2pt]"
-        if pages[-1] and depth + len(pages[-1]) + len(lines) > LINES:
-            pages.append([])
-        pages[-1] += lines
-    start = f"\\begin{{tabular}}{{@{{}}{''.join(column.align for column in part)}@{{}}}}"
-    for page in pages:
-        yield "\n".join([start, r"\hline", *header, r"\hline", *page, r"\hline", r"\end{tabular}"])
-
-
-def _lines(entries: Sequence[list[str]]) -> list[str]:
-    return [
-        " & ".join(escape(entry[at]) if at < len(entry) else "" for entry in entries) + r" \\"
-        for at in range(max(map(len, entries)))
-    ]
+def _stacked(lines: list[str], baseline: str, align: str = "l") -> str:
+    body = r" \\ ".join(map(escape, lines))
+    if not lines[1:]:
+        return body
+    return rf"\begin{{tabular}}[{baseline}]{{@{{}}{align}@{{}}}}{body}\end{{tabular}}"

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
+from harness.errors import one_line
 from harness.report.blocks import Sentence, Table, plain
 from harness.report.chart import Chart
 from harness.report.content import Document
 from harness_plugins.reporters.examples import examples
 from harness_plugins.reporters.origins import origins
-from harness_plugins.reporters.text import numeric, one_line
+from harness_plugins.reporters.text import numeric
 
 # An underscore inside a word is plain in Markdown, and `]` and `(` are harmless without `[`.
 _MARKS = re.compile(r"[\\`*|~$#]|\[(?![-+\d., ]+\](?!\())|(?<![^\W_])_|_(?![^\W_])")

@@ -2,11 +2,13 @@
 
 import textwrap
 from collections.abc import Sequence
-from itertools import zip_longest
 
+from tabulate import tabulate
+
+from harness.errors import one_line
 from harness.report.blocks import Number, Summary, Table, plain
 from harness.report.content import Document
-from harness_plugins.reporters.text import columns, numeric, one_line, unbroken
+from harness_plugins.reporters.text import columns, numeric, unbroken
 
 WIDTH = 110
 
@@ -42,47 +44,30 @@ def _points(summary: Summary) -> str:
 
 def _table(table: Table) -> str:
     """Intervals go under their values where they would not fit beside them."""
-    lines = _grid(table, [_beside(column) for column in columns(table)])
-    if max(map(len, lines)) > WIDTH:
-        lines = _grid(table, [list(map(_stacked, column)) for column in columns(table)])
-    return "\n".join([_wrapped(table.title), *lines])
+    grid = _grid(table, [_beside(column) for column in columns(table)])
+    if max(map(len, grid.splitlines())) > WIDTH:
+        grid = _grid(table, [list(map(_stacked, column)) for column in columns(table)])
+    return f"{_wrapped(table.title)}\n{grid}"
 
 
-def _beside(column: Sequence[str | Number]) -> list[list[str]]:
+def _beside(column: Sequence[str | Number]) -> list[str]:
     """Intervals are padded, so that the values before them line up."""
     room = max((len(e.interval) for e in column if isinstance(e, Number)), default=0)
-    return [
-        [
-            f"{one_line(e.text)} {e.interval:>{room}}"
-            if isinstance(e, Number) and room
-            else one_line(str(e))
-        ]
-        for e in column
-    ]
+    if not room:
+        return [one_line(str(entry)) for entry in column]
+    numbers = (entry if isinstance(entry, Number) else Number(entry) for entry in column)
+    return [f"{one_line(number.text)} {number.interval:>{room}}" for number in numbers]
 
 
-def _stacked(entry: str | Number) -> list[str]:
+def _stacked(entry: str | Number) -> str:
     if isinstance(entry, Number):
-        return list(filter(None, [one_line(entry.text), entry.interval]))
-    return textwrap.wrap(one_line(entry), 28)
+        return f"{one_line(entry.text)}\n{entry.interval}".strip()
+    return textwrap.fill(one_line(entry), 28)
 
 
-def _grid(table: Table, laid: Sequence[Sequence[list[str]]]) -> list[str]:
-    """`laid` has each column's entries, and each entry's lines."""
-    headers, widths = [], []
-    for header, column in zip(table.headers, laid, strict=True):
-        room = max((len(line) for entry in column for line in entry), default=0)
-        headers.append(textwrap.wrap(unbroken(header), max(room, 10), break_long_words=False))
-        widths.append(max([room, *map(len, headers[-1])]))
-    depth = max(map(len, headers))
-    rows = [
-        [[""] * (depth - len(header)) + header for header in headers],
-        [["-" * width] for width in widths],
-        *zip(*laid, strict=True),
-    ]
-    forms = [f"{'<>'[right]}{width}" for right, width in zip(numeric(table), widths, strict=True)]
-    return [
-        "  ".join(map(format, line, forms)).rstrip()
-        for row in rows
-        for line in zip_longest(*row, fillvalue="")
-    ]
+def _grid(table: Table, laid: Sequence[Sequence[str]]) -> str:
+    """`laid` has each column's entries."""
+    headers = [textwrap.fill(unbroken(text), 12, break_long_words=False) for text in table.headers]
+    align = ["right" if is_number else "left" for is_number in numeric(table)]
+    lines = zip(*laid, strict=True)
+    return tabulate(lines, headers, colalign=align, disable_numparse=True, preserve_whitespace=True)

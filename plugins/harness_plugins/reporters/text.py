@@ -2,15 +2,8 @@
 
 import re
 
+from harness.errors import one_line
 from harness.report.blocks import Number, Table
-
-# Besides ASCII's control characters, those that turn the direction of the text around them.
-_BLANKED = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
-
-
-def one_line(text: str) -> str:
-    """Without line breaks, half surrogate pairs, or codes that a terminal would obey."""
-    return _BLANKED.sub(" ", text).strip().encode(errors="replace").decode()
 
 
 def unbroken(header: str) -> str:
