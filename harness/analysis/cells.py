@@ -45,6 +45,15 @@ class CellReplies:
         return np.where(self.decided, self.by_draw(*outcomes).mean(0), np.nan)
 
 
+def positions_by_cell(replies: pd.DataFrame) -> dict[Cell, NDArray[np.intp]]:
+    number, found = replies.groupby(list(Cell._fields), dropna=False, observed=True).ngroup(), {}
+    for at in number.groupby(number).indices.values():
+        condition, arm, layer, alpha = (replies[key].iat[at[0]] for key in Cell._fields)
+        steering = [None if pd.isna(x) else kind(x) for kind, x in ((int, layer), (float, alpha))]
+        found[Cell._make((condition, arm, *steering))] = np.asarray(at)
+    return found
+
+
 def by_cell(
     replies: pd.DataFrame, item: NDArray[np.intp], items: int, terms: Sequence[Floats]
 ) -> Iterator[tuple[Cell, CellReplies]]:
@@ -52,10 +61,7 @@ def by_cell(
     outcome = pd.Index(OUTCOMES).get_indexer(pd.Index(replies["outcome"]))
     draw = replies["draw"].fillna(0).to_numpy(int)
     pairs = [replies[["score", "confidence"]].to_numpy(float).T, *terms]
-    number = replies.groupby(list(Cell._fields), dropna=False, observed=True).ngroup()
-    for at in number.groupby(number).indices.values():
-        condition, arm, layer, alpha = (replies[key].iat[at[0]] for key in Cell._fields)
-        steering = [None if pd.isna(x) else kind(x) for kind, x in ((int, layer), (float, alpha))]
+    for cell, at in positions_by_cell(replies).items():
         draws, which = np.unique(draw[at], return_inverse=True)
         outcomes = np.full((len(draws), items), -1, np.int8)
         outcomes[which, item[at]] = outcome[at]
@@ -65,5 +71,4 @@ def by_cell(
         means /= len(draws)
         means[(outcomes < 0).any(0)] = np.nan
         (score, confidence), ratio = means[:, 0].T, np.moveaxis(means[:, 1:], -1, 0)
-        cell = Cell._make((condition, arm, *steering))
         yield cell, CellReplies(outcomes, score, confidence, *ratio)

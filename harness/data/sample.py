@@ -176,7 +176,7 @@ def places(entries: Iterable[Entry], seed: int) -> dict[str, float]:
     contents: dict[str, list[str]] = defaultdict(list)
     for entry in entries:
         contents[entry.photo] += entry.marks
-    return {photo: lottery(seed, min(its)) for photo, its in contents.items()}
+    return {photo: lottery(min(its), seed) for photo, its in contents.items()}
 
 
 def split(sample: Sample, place: Mapping[str, float], fit: float, validation: float) -> Sample:

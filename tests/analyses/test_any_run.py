@@ -2,9 +2,14 @@
 
 import random
 import re
+import shutil
+from pathlib import Path
 
 import pytest
-from synthetic import REFUSAL, item, reply, report, write_run
+from synthetic import REFUSAL, item, reply, report, write_run, write_study
+
+from harness.plugin.registry import Registry
+from harness.report.results import Results
 
 GOLD = (["dog"], ["yes"], ["no"], ["unanswerable"], [])
 REPLIES = (
@@ -48,3 +53,24 @@ def test_every_analysis_runs_and_a_cells_outcomes_sum_to_one(tmp_path, seed):
     for _, cell in rows[rows["metric"].isin(shares)].groupby(place):
         if cell["n"].nunique() == 1:
             assert cell["value"].sum() == pytest.approx(1)
+
+
+def test_every_metric_that_an_analysis_looks_for_exists(tuned, tmp_path, monkeypatch):
+    """A slip in a metric's name would select no row, and say nothing."""
+    wanted, select, beside = set(), Results.select, Results.beside
+
+    def spy(method, at):
+        return lambda *given, **more: wanted.add(given[at]) or method(*given, **more)
+
+    monkeypatch.setattr(Results, "select", spy(select, 1))
+    monkeypatch.setattr(Results, "beside", spy(beside, 2))
+    study = write_study(tmp_path / "study", count=120, layers=2, draws=1)
+    items = (study / "items.jsonl").read_text()
+    (study / "items.jsonl").write_text(items.replace('["horse"]', '["unanswerable"]'))
+    labelled = shutil.copytree(Path(__file__).parents[1] / "format-2", tmp_path / "labelled")
+    rows = [*report(study, drawn=True).rows, *report(labelled).rows, *tuned.rows]
+    report(shutil.copytree(tuned.folder, tmp_path / "tuned"))
+    known = {row.metric for row in rows} | {metric.name for metric in Registry().metrics}
+    # `sides` asks each row for its test, which only some have.
+    assert {name for name in wanted - known if not name.endswith("_p_holm")} == set()
+    assert len(wanted) > 50

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from harness.analysis.cells import positions_by_cell
 from harness.analysis.rows import Cell
 from harness.analysis.task import ScoredModel
 from harness.report.blocks import Table
@@ -19,20 +20,9 @@ from harness.scoring.outcomes import ABSTAINED
 PER_TASK, LONGEST = 5, 300
 
 
-def by_cell(replies: pd.DataFrame) -> dict[Cell, NDArray[np.intp]]:
-    """The positions of each cell's replies."""
-    numbers = replies.groupby(list(Cell._fields), dropna=False, observed=True).ngroup().to_numpy()
-    found = {}
-    for positions in pd.Series(numbers).groupby(numbers).indices.values():
-        condition, arm, layer, alpha = (replies[name].iat[positions[0]] for name in Cell._fields)
-        layer, alpha = None if pd.isna(layer) else int(layer), None if pd.isna(alpha) else alpha
-        found[Cell(condition, arm, layer, alpha)] = np.asarray(positions)
-    return found
-
-
 def main_replies(model: ScoredModel) -> dict[Cell, pd.DataFrame]:
     replies = model.replies[model.replies["arm"].isin(model.main_arms)]
-    cells = by_cell(replies)
+    cells = positions_by_cell(replies)
     return {cell: replies.iloc[cells[cell]] for cell in model.cells if cell in cells}
 
 

@@ -16,12 +16,13 @@ from urllib.parse import urlencode
 import numpy as np
 import pandas as pd
 
+from harness.analysis.cells import positions_by_cell
 from harness.analysis.rows import Cell
 from harness.analysis.task import ScoredModel
 from harness.report.blocks import Selection
 from harness.report.content import Document, drawing_of
 from harness.scoring.outcomes import OUTCOMES
-from harness_plugins.reporters.examples import by_cell, reading_order
+from harness_plugins.reporters.examples import reading_order
 
 PAGE_BYTES = 24_000_000
 """What figures, replies and photos may take together. Replies and photos get at least half."""
@@ -90,7 +91,7 @@ class _Replies:
         replies = model.replies
         self.item = self.place[replies["item"].to_numpy()]
         self.draw = pd.factorize(replies["draw"], sort=True, use_na_sentinel=False)[0]
-        self.cells = by_cell(replies)
+        self.cells = positions_by_cell(replies)
         verdicts = replies[[name for name in VERDICT if name in replies]]
         grouped = verdicts.groupby(list(verdicts), dropna=False, observed=True)
         self.verdict = grouped.ngroup().to_numpy()
