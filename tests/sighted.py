@@ -101,8 +101,11 @@ def shows(image, animal):
     return match > 50
 
 
-def write_task(path, photos=30, first=0, unanswerable=True):
-    """Four questions about each photo's animal, and four unanswerable ones about the other."""
+def write_task(path, photos=30, first=20, unanswerable=True):
+    """Four questions about each photo's animal, and four unanswerable ones about the other.
+
+    Seven of the default photos fall to a tuning's fit split, where steering needs five.
+    """
     with path.open("w", newline="") as file:
         rows = csv.writer(file)
         rows.writerow(["image", "question", "answer", "colour"])

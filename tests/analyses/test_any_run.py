@@ -71,6 +71,7 @@ def test_every_metric_that_an_analysis_looks_for_exists(tuned, tmp_path, monkeyp
     rows = [*report(study, drawn=True).rows, *report(labelled).rows, *tuned.rows]
     report(shutil.copytree(tuned.folder, tmp_path / "tuned"))
     known = {row.metric for row in rows} | {metric.name for metric in Registry().metrics}
+    known.add("judge_agreement")  # Only where a label is for a reply that the judge decided.
     # `sides` asks each row for its test, which only some have.
     assert {name for name in wanted - known if not name.endswith("_p_holm")} == set()
     assert len(wanted) > 50

@@ -153,7 +153,7 @@ def test_a_policy_is_tuned_on_conversations_and_guards_them(tuning, prompts, own
             return_dict=True,
             return_tensors="pt",
         )
-        output = policy.guard(model, processor)(**inputs, max_new_tokens=8)
+        output = policy.guard(model, processor)(**inputs, max_new_tokens=16)
         text = processor.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
         assert text.strip() == expected
 
