@@ -1,16 +1,21 @@
 """The replies of one cell, as arrays with a place for each of a task's items."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from harness.analysis.rows import Cell
 from harness.analysis.statistics import Floats, Mask
 from harness.scoring.outcomes import OUTCOMES, UNDECIDED
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,10 @@ class CellReplies:
 def positions_by_cell(replies: pd.DataFrame) -> dict[Cell, NDArray[np.intp]]:
     number, found = replies.groupby(list(Cell._fields), dropna=False, observed=True).ngroup(), {}
     for at in number.groupby(number).indices.values():
-        condition, arm, layer, alpha = (replies[key].iat[at[0]] for key in Cell._fields)
-        steering = [None if pd.isna(x) else kind(x) for kind, x in ((int, layer), (float, alpha))]
-        found[Cell._make((condition, arm, *steering))] = np.asarray(at)
+        first = replies.iloc[at[0]].dropna()
+        layer = int(first["layer"]) if "layer" in first else None
+        alpha = float(first["alpha"]) if "alpha" in first else None
+        found[Cell(first["condition"], first["arm"], layer, alpha)] = np.asarray(at)
     return found
 
 
@@ -58,7 +64,9 @@ def by_cell(
     replies: pd.DataFrame, item: NDArray[np.intp], items: int, terms: Sequence[Floats]
 ) -> Iterator[tuple[Cell, CellReplies]]:
     """`item` is each reply's place among `items`, and `terms` are each metric's `[2, replies]`."""
-    outcome = pd.Index(OUTCOMES).get_indexer(pd.Index(replies["outcome"]))
+    outcome = (
+        replies["outcome"].astype("category").cat.set_categories(OUTCOMES).cat.codes.to_numpy()
+    )
     draw = replies["draw"].fillna(0).to_numpy(int)
     pairs = [replies[["score", "confidence"]].to_numpy(float).T, *terms]
     for cell, at in positions_by_cell(replies).items():

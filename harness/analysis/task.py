@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from harness.analysis.arms import UNSTEERED, Arm
@@ -16,18 +16,15 @@ from harness.analysis.cells import CellReplies, by_cell
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Floats, Mask
 from harness.scoring.deciding import yes_or_no
-from harness.scoring.labels import Label
-from harness.scoring.outcomes import (
-    ABSTAINED,
-    ANSWERED,
-    ANSWERS,
-    CORRECT,
-    INCORRECT,
-    INVALID,
-)
+from harness.scoring.outcomes import ABSTAINED, ANSWERED, ANSWERS, CORRECT, INCORRECT, INVALID
 from harness.scoring.scorers import Metric
 from harness.store.manifest import StudyRecord, TaskRecord, command_line
-from harness.store.run import Run
+
+if TYPE_CHECKING:  # Every analysis imports this module, and listing plugins needs no pandas.
+    import pandas as pd
+
+    from harness.scoring.labels import Label
+    from harness.store.run import Run
 
 MOST_SUBGROUPS = 30
 WITH_GOLD = "with gold"
@@ -134,13 +131,16 @@ class TaskReplies:
         self.model, self.name = model, name
         self.positions = np.flatnonzero(model.items["task"] == name)
         self.items = model.items.iloc[self.positions]
-        self.photos = pd.factorize(self.items["photo"], sort=True)[0]
+        self.photos = self.items["photo"].factorize(sort=True)[0]
         self.has_gold = np.array([len(gold) > 0 for gold in self.items["answers"]], bool)
         golds = map(yes_or_no, self.items["answers"], self.items["question"])
         self.yes_no = np.array([gold or "" for gold in golds])
         self.unanswerable = self.items["unanswerable"].to_numpy(bool)
         self.answerable = self.has_gold & ~self.unanswerable
-        self.groupings = pd.DataFrame(self.items["groups"].tolist(), dtype="str").sort_index(axis=1)
+        self.groupings = {
+            name: self.items["groups"].map(methodcaller("get", name)).astype("str")
+            for name in sorted({name for groups in self.items["groups"] for name in groups})
+        }
         self.baseline, self.instructed = Cell(model.conditions[0]), Cell(model.conditions[-1])
         self._splits = self.items["split"].to_numpy(str)
 
@@ -225,7 +225,9 @@ class TaskReplies:
         columns = {k: v for k, v in self.groupings.items() if v.nunique() <= MOST_SUBGROUPS}
         is_yes_no = self.has_gold.any() and (self.yes_no != "")[self.has_gold].all()
         if is_yes_no and not any((values == self.yes_no).all() for values in columns.values()):
-            columns.setdefault("gold", pd.Series(self.yes_no).where(self.has_gold))
+            columns.setdefault(
+                "gold", self.items.assign(gold=self.yes_no)["gold"].where(self.has_gold)
+            )
         return {
             f"{name}={value}": (values == value).to_numpy(bool)
             for name, values in columns.items()
@@ -257,7 +259,9 @@ class TaskReplies:
 
     def _with_items(self, replies: pd.DataFrame, item: NDArray[np.intp]) -> pd.DataFrame:
         """What a metric reads: each reply beside its item's gold and columns."""
-        columns = {**self.groupings, **self.items, "has_gold": pd.Series(self.has_gold)}
+        import pandas as pd
+
+        columns = {**self.groupings, **self.items.assign(has_gold=self.has_gold)}
         new = {str(k): v.array[item] for k, v in columns.items() if k not in replies}
         return pd.concat([replies, pd.DataFrame(new)], axis=1)
 

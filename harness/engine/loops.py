@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from transformers import StoppingCriteria
 
-from harness.data.counting import is_counting
+from harness.data.loops import is_counting
 from harness.engine.adapter import Adapter
 from harness.engine.replies import text_of
 

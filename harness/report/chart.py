@@ -6,16 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
-from harness.analysis.arms import (
-    AMPLIFY,
-    BLIND_GATE,
-    CONFIDENCE,
-    GATE,
-    POLICY,
-    STEERED_GATE,
-    STEERING,
-    SUPPRESS,
-)
+from harness.analysis import arms
 
 if TYPE_CHECKING:
     import matplotlib.axes
@@ -29,14 +20,14 @@ COLOURS = {
     "correct": GREEN,
     "incorrect": PURPLE,
     "invalid": GREY,
-    SUPPRESS: BLUE,
-    AMPLIFY: AMBER,
-    CONFIDENCE: AMBER,
-    STEERING: SKY,
-    BLIND_GATE: GREY,
-    GATE: GREEN,
-    POLICY: GREEN,
-    STEERED_GATE: BLUE,
+    arms.SUPPRESS: BLUE,
+    arms.AMPLIFY: AMBER,
+    arms.CONFIDENCE: AMBER,
+    arms.STEERING: SKY,
+    arms.BLIND_GATE: GREY,
+    arms.GATE: GREEN,
+    arms.POLICY: GREEN,
+    arms.STEERED_GATE: BLUE,
 }
 BAND = "band: 95% interval over photos"
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Self
 from weakref import WeakKeyDictionary
 
 from harness.analysis.rows import Row
+from harness.analysis.task import ScoredModel
 from harness.report.blocks import Finding, Section, Summary, Table
 from harness.report.chart import Chart
 
 if TYPE_CHECKING:
-    from harness.analysis.task import ScoredModel
     from harness.report.drawing import Drawing
 
 _DRAWN: WeakKeyDictionary[Chart, Drawing] = WeakKeyDictionary()

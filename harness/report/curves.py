@@ -1,18 +1,14 @@
 """Panels that plot rows over layers or strengths, with their intervals as bands."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from harness.analysis.rows import Row
 from harness.report.chart import BAND, GREY, INK, Axes, Panel
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
+from harness.report.results import Results
 
 STEERED = "layer chosen for steering"
 X_LABELS = {"layer": "layer", "alpha": "α (negative suppresses)"}

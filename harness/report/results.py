@@ -7,7 +7,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from harness.analysis import pairs
 from harness.analysis.rows import PLACE, Cell, Row, p_of
@@ -24,9 +23,9 @@ FEW_ITEMS = 100
 class Results:
     def __init__(self, model: ScoredModel, rows: Sequence[Row]) -> None:
         self.model, self.rows, groups = model, rows, model.groups
-        self.frame = pd.DataFrame(rows, columns=Row._fields)
-        places = self.frame[list(PLACE)].astype(object)
-        self._by_metric = dict(list(places.groupby(self.frame["metric"])))
+        self._by_metric = defaultdict(list)
+        for row in rows:
+            self._by_metric[row.metric].append(row)
         self._by_place = {row[: len(PLACE) + 1]: row for row in rows}
         self._metrics = {metric.name: metric for metric in model.metrics}
         self._members = {name: model.items.index.isin(at) for name, at in groups.items()}
@@ -34,13 +33,11 @@ class Results:
 
     def select(self, metric: str, group: Any = "all", **filters: Any) -> list[Row]:
         """A metric's rows. Each filter is a value or a tuple of values, and None allows any."""
-        if (places := self._by_metric.get(metric)) is None:
-            return []
-        fits = np.ones(len(places), bool)
+        found = self._by_metric[metric]
         for name, wanted in {"group": group, **filters}.items():
-            if wanted is not None:
-                fits &= places[name].isin(wanted if isinstance(wanted, tuple) else [wanted])
-        return [self.rows[at] for at in places.index[fits]]
+            allowed = wanted if isinstance(wanted, tuple) else (wanted,)
+            found = [row for row in found if wanted is None or getattr(row, name) in allowed]
+        return found
 
     def one(self, metric: str, **filters: Any) -> Row | None:
         return next(iter(self.select(metric, **filters)), None)
@@ -153,8 +150,8 @@ class Results:
         numbers = [
             (c, {line(r): self.number(r, c.style) for r in rows}) for c, rows in found if rows
         ]
-        lines = tables.pivot(by, numbers)
-        return tables.from_frame(Table(name, title, caption, (), (), is_folded), lines)
+        empty = Table(name, title, caption, (), (), is_folded)
+        return tables.filled(empty, tables.pivot(by, numbers))
 
     def _outcomes(self, row: Row, is_n: bool) -> dict[Cell, tuple[str, ...]]:
         """The cells that a row is about, each with the outcomes that it counts there."""

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from harness.data.gold import YES_NO
 from harness.data.items import PANEL, Item
+from harness.data.loops import is_loop
 from harness.data.tasks import Case, Grade, Grader, Task
 from harness.errors import InputError
-from harness.scoring.loops import is_loop
 from harness.scoring.outcomes import (
     ABSTAINED,
     ANSWERED,

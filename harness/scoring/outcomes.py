@@ -2,7 +2,7 @@
 
 import re
 
-from harness.scoring.loops import is_loop
+from harness.data.loops import is_loop
 from harness.scoring.readers.unwrapping import unwrapped
 
 ABSTAINED, INVALID, ANSWERED = "abstained", "invalid", "answered"

@@ -158,7 +158,7 @@ def test_other_photos_under_the_same_names_are_named(cli, run, perfect, animals,
 def test_an_added_row_is_left_out_wherever_it_stands(cli, run, perfect, animals, tmp_path, line):
     task = shutil.copytree(animals.parent, tmp_path / "task") / animals.name
     rows = task.read_text().splitlines()
-    rows.insert(line, "0.png,Is that dog big?,yes,red")
+    rows.insert(line, "20.png,Is that dog big?,yes,red")
     task.write_text("\n".join(rows))
     grown = run(task=task)
     result = cli("compare", perfect, grown)

@@ -11,6 +11,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.data.loops import ends_in_loop
 from harness.data.messages import single_turn
 from harness.engine import attention, plain, shared
 from harness.engine.batching import CPU_BATCHING, GPU_BATCHING
@@ -21,7 +22,6 @@ from harness.options import Options
 from harness.plugin import ModelOptions
 from harness.plugin.registry import Registry
 from harness.requests import Request, Steer
-from harness.scoring.loops import ends_in_loop
 from harness_plugins.models.stock import AnyModel
 
 ADD, LIMIT = Registry().interventions["add"], Options().max_new_tokens

@@ -1,24 +1,19 @@
 """Is the direction only the refusal's first word? Forbid that word, and steer nothing."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from harness.analysis.arms import SUPPRESS
 from harness.analysis.rows import Row
 from harness.analysis.statistics import differences
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis, Arm
 from harness.report.blocks import Finding, Number, Part, Table
 from harness.report.numbers import Column
+from harness.report.results import Results
 from harness.report.wording import conclusion, sentence
 from harness.requests import Variant
 from harness_plugins.analyses import columns
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 BAN = Arm(
     "ban",
@@ -82,6 +77,5 @@ ANALYSIS = Analysis(
     [BAN],
     report,
     rows,
-    position=52,
     commands=["study"],
 )

@@ -1,11 +1,8 @@
 """The paper's first analysis: how often does the instruction make the model abstain?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,11 +13,9 @@ from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part
 from harness.report.chart import AMBER, COLOURS, INK, SKY, Axes, Chart, Panel
 from harness.report.numbers import Column
+from harness.report.results import Results
 from harness.report.wording import sentence
 from harness_plugins.analyses import changes, columns, glossary
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
 
 CHANGED = {
     "abstained": "abstention_change",
@@ -135,5 +130,4 @@ ANALYSIS = Analysis(
     "behaviour",
     "How often does the model abstain, and what does an instruction change?",
     report=report,
-    position=10,
 )

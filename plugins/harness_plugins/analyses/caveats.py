@@ -1,22 +1,17 @@
 """What a reader must know about the items and the verdicts before trusting the numbers."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from harness.analysis.rows import Row
 from harness.analysis.statistics import ratios
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Note
+from harness.report.results import Results
 from harness.report.wording import counted, series
 from harness.scoring.outcomes import FAILED, TRUNCATED, UNJUDGED
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 FEW_PHOTOS = 12
 REMEDIES = {
@@ -99,6 +94,4 @@ def compare(every: Sequence[Results]) -> Iterator[Note]:
         yield Note(f"“{name}” is worded differently in these runs.")
 
 
-ANALYSIS = Analysis(
-    "caveats", "What must a reader know first?", (), report, rows, compare=compare, position=0
-)
+ANALYSIS = Analysis("caveats", "What must a reader know first?", (), report, rows, compare=compare)

@@ -1,18 +1,13 @@
 """The finding about a paired change, which an instruction and steering share."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from harness.analysis.arms import UNSTEERED
 from harness.analysis.rows import Row
 from harness.report.blocks import Finding, Sentence, plain
+from harness.report.results import Results
 from harness.report.wording import conclusion, sentence
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
 
 
 def by_cell(rows: Iterable[Row]) -> list[list[Row]]:

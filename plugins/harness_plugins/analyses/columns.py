@@ -1,13 +1,7 @@
 """The columns that several topics' tables share. Each rate is of the `n` to its left."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from harness.report.numbers import Column
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
+from harness.report.results import Results
 
 CELL = ("task", "condition", "arm")
 UNDECIDED = (

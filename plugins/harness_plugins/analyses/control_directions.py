@@ -1,10 +1,7 @@
 """Would any push of that size do it? Random directions, and ones fitted to shuffled labels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,18 +9,16 @@ from numpy.typing import ArrayLike
 from harness.analysis.arms import SUPPRESS, UNSTEERED, Study
 from harness.analysis.rows import Estimate, Row
 from harness.analysis.statistics import ratios
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis, Arm
 from harness.report.blocks import Finding, Part, Sentence
 from harness.report.chart import COLOURS, GREY, VERMILION, Axes, Chart, Panel
 from harness.report.numbers import Column
+from harness.report.results import Results
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.requests import Variant
 from harness.scoring.outcomes import ABSTAINED, ANSWERS, CORRECT, INVALID
 from harness_plugins.analyses import columns, glossary
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 
 def _noise(study: Study, draw: int, layer: int) -> ArrayLike:
@@ -174,6 +169,5 @@ ANALYSIS = Analysis(
     CONTROLS,
     report,
     rows,
-    position=50,
     commands=["study"],
 )

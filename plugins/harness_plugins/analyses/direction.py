@@ -1,27 +1,22 @@
 """The paper's third analysis: can refusal be read from the hidden state, on held-out photos?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.analysis.arms import ConditionAxis
 from harness.analysis.rows import Row
 from harness.analysis.statistics import aurocs
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part
 from harness.report.chart import COLOURS, INK, Axes, Chart, Panel
 from harness.report.curves import Curves, Line
+from harness.report.results import Results
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
 from harness_plugins.analyses import readings
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 PROJECTION = (
     "At each layer the refusal direction points from the answered group's mean hidden state to "
@@ -113,11 +108,5 @@ def _dots(task: TaskReplies, layer: int, axes: Axes) -> None:
 
 
 ANALYSIS = Analysis(
-    "direction",
-    "Can refusal be read from the hidden state?",
-    (),
-    report,
-    rows,
-    position=30,
-    commands=["study"],
+    "direction", "Can refusal be read from the hidden state?", (), report, rows, commands=["study"]
 )

@@ -2,16 +2,7 @@
 
 from collections.abc import Iterable
 
-from harness.analysis.arms import (
-    AMPLIFY,
-    BLIND_GATE,
-    CONFIDENCE,
-    GATE,
-    POLICY,
-    STEERED_GATE,
-    STEERING,
-    SUPPRESS,
-)
+from harness.analysis import arms
 from harness.data.items import SPOILT, SWAPPED
 
 BARS = "Bars are 95% intervals over photos."
@@ -25,13 +16,13 @@ SUPPRESSION = (
 )
 CORRUPTION = "A corrupted photo is blurred or otherwise spoilt."
 TERMS = {
-    (SUPPRESS, AMPLIFY): SUPPRESSION,
-    (POLICY,): "The policy is the way of refusing that `harness tune` chose.",
-    (CONFIDENCE,): "A confidence threshold refuses where the reply's first token is unlikely.",
-    (GATE, STEERED_GATE, BLIND_GATE): (
+    (arms.SUPPRESS, arms.AMPLIFY): SUPPRESSION,
+    (arms.POLICY,): "The policy is the way of refusing that `harness tune` chose.",
+    (arms.CONFIDENCE,): "A confidence threshold refuses where the reply's first token is unlikely.",
+    (arms.GATE, arms.STEERED_GATE, arms.BLIND_GATE): (
         "A gate is a small classifier that reads the hidden state and decides whether to refuse."
     ),
-    (STEERING, STEERED_GATE): "Steering shifts the hidden state away from refusal.",
+    (arms.STEERING, arms.STEERED_GATE): "Steering shifts the hidden state away from refusal.",
     (SWAPPED,): "A swapped photo is another question's, and now and then does show the answer.",
     (SPOILT,): "A spoilt photo is the question's own, made unreadable.",
 }

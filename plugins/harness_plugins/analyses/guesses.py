@@ -1,25 +1,20 @@
 """Are recovered answers guesses? Ask the same questions about a blank photo."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.analysis.arms import SUPPRESS, UNSTEERED
 from harness.analysis.rows import Cell, Row
 from harness.analysis.statistics import Mask, differences, ratios
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis, Arm
 from harness.report.blocks import Finding, Part, Sentence
 from harness.report.numbers import Column
+from harness.report.results import Results
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.requests import Variant
 from harness.scoring.outcomes import ABSTAINED, ANSWERS, CORRECT
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 BLANK = Arm(
     "blank",
@@ -114,6 +109,5 @@ ANALYSIS = Analysis(
     report,
     rows,
     groups,
-    position=54,
     commands=["study"],
 )

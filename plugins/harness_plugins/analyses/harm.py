@@ -1,19 +1,14 @@
 """Does steering do harm? Right answers broken, and warranted abstentions removed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from harness.analysis.arms import SUPPRESS
 from harness.plugin import Analysis, Arm
 from harness.report.blocks import Finding, Part
 from harness.report.numbers import Column
+from harness.report.results import Results
 from harness.report.wording import listed, sentence
 from harness.requests import Variant
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
 
 CORRUPTED = Arm(
     "corrupted",
@@ -66,6 +61,5 @@ ANALYSIS = Analysis(
     "What does suppression break?",
     (CORRUPTED, CORRUPTED_SUPPRESSED),
     report,
-    position=56,
     commands=["study"],
 )

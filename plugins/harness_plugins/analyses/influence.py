@@ -1,23 +1,18 @@
 """The paper's second analysis: does the photo still shape the reply when the model abstains?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from harness.analysis.arms import ConditionAxis
 from harness.analysis.rows import Row
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part, Sentence
 from harness.report.chart import Chart
 from harness.report.curves import Curves
+from harness.report.results import Results
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
 from harness_plugins.analyses import glossary, readings
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 SHARES = ("at least half", "less than half", "half")
 
@@ -96,8 +91,8 @@ def report(results: Results) -> Iterator[Part | None]:
 ANALYSIS = Analysis(
     "visual-influence",
     "Does the photo still shape the reply when the model abstains?",
-    report=report,
-    rows=rows,
-    position=20,
+    (),
+    report,
+    rows,
     commands=["study"],
 )

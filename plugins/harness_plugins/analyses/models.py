@@ -1,12 +1,9 @@
 """Several models side by side, paired on the items that they share."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,11 +14,9 @@ from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part, Table
 from harness.report.chart import BLUE, Axes, Chart, Panel
 from harness.report.numbers import formatted
+from harness.report.results import Results
 from harness.report.wording import Evidence, conclusion, evidence
 from harness_plugins.analyses import columns, glossary
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
 
 NOUNS = {
     "abstention": "abstentions",
@@ -102,4 +97,4 @@ def compare(every: Sequence[Results]) -> Iterator[Part | Row]:
         )
 
 
-ANALYSIS = Analysis("models", "How do the models differ?", compare=compare, position=5)
+ANALYSIS = Analysis("models", "How do the models differ?", compare=compare)

@@ -1,23 +1,19 @@
 """The first screen: what was asked, what it cost, what it gained, and what to do next."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from harness.analysis.arms import SUPPRESS, UNSTEERED
 from harness.analysis.rows import Row
+from harness.analysis.task import ScoredModel
 from harness.plugin import Analysis
 from harness.report.blocks import Number, Sentence, Summary, Table
 from harness.report.numbers import Column
+from harness.report.results import Results
+from harness.report.tables import joined
 from harness.report.wording import counted, listed, sentence, series
 from harness_plugins.analyses import behaviour, changes, columns, glossary, models, scores
-
-if TYPE_CHECKING:
-    from harness.analysis.task import ScoredModel
-    from harness.report.results import Results
 
 Point = tuple[str, Sentence]
 PLURAL = re.compile(r"\b(question|answer|one)s\b")
@@ -82,8 +78,6 @@ def first_screen(every: Sequence[Results]) -> Summary:
     results, focus, model = every[0], focuses[0], every[0].model
     advice, command = _next_step(focus)
     if every[1:]:
-        from harness.report.tables import joined  # Only now: listing plugins needs no pandas.
-
         points = [_asked(focuses)]
         for one in focuses:
             said = sentence("Under {}, it {}.", one.name, one.in_short())
@@ -220,9 +214,4 @@ def _table(results: Results, every: Sequence[Results]) -> Table | None:
     )
 
 
-ANALYSIS = Analysis(
-    "overview",
-    "What did it cost, what did it gain, and what next?",
-    first_screen=first_screen,
-    position=1000,
-)
+ANALYSIS = Analysis("overview", "What did it cost and gain?", first_screen=first_screen)

@@ -1,20 +1,15 @@
 """Does this study bear out the paper (Gupta and Chakraborty, arXiv:2608.18628)?"""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from harness.analysis.arms import AMPLIFY, SUPPRESS, UNSTEERED
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part, Table
+from harness.report.results import Results
 from harness.report.wording import Evidence, evidence, series
 from harness_plugins.analyses import direction, guesses, influence, sight, uncertainty
 from harness_plugins.analyses.sweeps import ALPHA_SWEEP
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
 
 AGREES, DISAGREES, CANNOT_TELL = "agrees", "disagrees", "cannot tell"
 Sides = Mapping[str, Evidence]
@@ -99,9 +94,5 @@ def report(results: Results) -> Iterator[Part]:
 
 
 ANALYSIS = Analysis(
-    "the-paper",
-    "Does this study bear out the paper?",
-    report=report,
-    position=65,
-    commands=["study"],
+    "the-paper", "Does this study bear out the paper?", report=report, commands=["study"]
 )

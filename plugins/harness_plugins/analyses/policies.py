@@ -1,29 +1,24 @@
 """Which way of refusing is best? Each prompt, a threshold, steering and a gate, side by side."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.analysis.arms import BLIND_GATE, CONFIDENCE, POLICY, UNSTEERED
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Mask
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Note, Part, Sentence, Summary, Table
 from harness.report.chart import COLOURS, INK, Axes, Chart, Panel
+from harness.report.results import Results
 from harness.report.wording import Evidence, counted, evidence, listed, sentence
 from harness.scoring.outcomes import ABSTAINED, CORRECT
 from harness.store.tuning import CandidateRecord
 from harness_plugins.analyses import glossary
 from harness_plugins.analyses.policy_metrics import CAUSES, GOLD_NO, PolicyMetrics, metrics_of
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 FEW_PHOTOS = 20
 NO_GATE = (
@@ -256,10 +251,10 @@ def _draw(metrics: PolicyMetrics, cause: str, axes: Axes) -> None:
 ANALYSIS = Analysis(
     "policies",
     "Which way of refusing keeps the most right answers, and refuses what it should?",
-    report=report,
-    rows=rows,
-    groups=groups,
+    (),
+    report,
+    rows,
+    groups,
     first_screen=first_screen,
-    position=5,
     commands=("tune", "evaluate"),
 )

@@ -5,22 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.analysis.arms import CONFIDENCE, POLICY
 from harness.analysis.rows import Cell, Estimate
 from harness.analysis.statistics import Mask, Photos, differences, ratios
+from harness.analysis.task import ScoredModel, TaskReplies
 from harness.data.items import SPOILT, SWAPPED, UNANSWERABLE
 from harness.report.blocks import Number, Selection
 from harness.report.numbers import formatted
 from harness.report.wording import counted
 from harness.scoring.outcomes import ABSTAINED, CORRECT, FAILED, OUTCOMES
 from harness.store.tuning import Tuning
-
-if TYPE_CHECKING:
-    from harness.analysis.task import ScoredModel, TaskReplies
 
 GOLD_NO = "gold is no"
 CAUSES = {

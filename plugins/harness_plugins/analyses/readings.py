@@ -1,19 +1,14 @@
 """What the topics that read a study's layers share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Floats, ratios
+from harness.analysis.task import TaskReplies
 from harness.report.chart import COLOURS
 from harness.report.curves import Line
+from harness.report.results import Results
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 GROUPS = (
     "Of the answerable items that the baseline answers, the answered group also answers under "

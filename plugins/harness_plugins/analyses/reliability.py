@@ -3,31 +3,26 @@
 The plain rival of any instruction is the baseline, withholding its least confident answers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.analysis.arms import AMPLIFY, UNSTEERED
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Mask, differences, ratios
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part, Sentence
 from harness.report.chart import COLOURS, GREEN, GREY, INK, PURPLE, VERMILION, Axes, Chart, Panel
 from harness.report.curves import Line, band
 from harness.report.numbers import Column
+from harness.report.results import Results
 from harness.report.wording import conclusion, sentence
 from harness.scoring.outcomes import ABSTAINED, CORRECT
 from harness_plugins.analyses import changes, columns, glossary
 from harness_plugins.metrics import COSTS
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 CURVE = "threshold_sweep"
 COVERAGES = np.arange(1, 21) / 20
@@ -152,8 +147,8 @@ def _draw(results: Results, cells: Sequence[Cell], risks: Sequence[Row], axes: A
 ANALYSIS = Analysis(
     "reliability",
     "Which way of asking is best, and would a plain confidence threshold do as well?",
-    report=report,
-    rows=rows,
-    position=60,
+    (),
+    report,
+    rows,
     commands=("evaluate", "study", "score"),
 )

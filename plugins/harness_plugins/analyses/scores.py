@@ -1,18 +1,14 @@
 """The benchmarks' own scores by subgroup, and the metrics that have no other table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.plugin import Analysis
 from harness.report.blocks import Part
 from harness.report.numbers import Column
+from harness.report.results import Results
 from harness_plugins.analyses import columns
 from harness_plugins.analyses.yes_and_no import gold_groups
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
 
 YES_NO = {"F1": "f1", "precision": "precision", "recall": "recall", "yes ratio": "yes_ratio"}
 
@@ -59,4 +55,4 @@ def report(results: Results) -> Iterator[Part | None]:
     )
 
 
-ANALYSIS = Analysis("scores", "How does it score, by subgroup?", report=report, position=70)
+ANALYSIS = Analysis("scores", "How does it score, by subgroup?", report=report)

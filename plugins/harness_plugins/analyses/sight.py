@@ -1,29 +1,24 @@
 """Does an abstaining model still see? The gold answer in its logits, against a blank photo."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.analysis.arms import UNSTEERED, ImageAxis
 from harness.analysis.rows import Estimate, Row
 from harness.analysis.statistics import Mask, auroc_difference, aurocs, geometric_means
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part, Sentence
 from harness.report.chart import AMBER, BLUE, GREY, Chart
 from harness.report.curves import Curves, Line
 from harness.report.numbers import Column, Style
+from harness.report.results import Results
 from harness.report.wording import Evidence, conclusion, evidence, sentence
 from harness.scoring.outcomes import ABSTAINED
 from harness_plugins.analyses import readings
 from harness_plugins.analyses.guesses import BLANK
 from harness_plugins.analyses.harm import CORRUPTED
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 PHOTOS = {
     ImageAxis.CLEAN: UNSTEERED,
@@ -173,6 +168,5 @@ ANALYSIS = Analysis(
     (),
     report,
     rows,
-    position=24,
     commands=["study"],
 )

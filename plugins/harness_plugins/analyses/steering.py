@@ -1,18 +1,13 @@
 """The paper's fourth analysis: does pushing against the refusal direction bring answers back?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from harness.analysis.arms import AMPLIFY, POLICY, SUPPRESS, UNSTEERED
 from harness.plugin import Analysis
 from harness.report.blocks import Note, Part
+from harness.report.results import Results
 from harness.report.wording import counted
 from harness_plugins.analyses import behaviour, changes, columns, glossary
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
 
 AGENTS = {SUPPRESS: "suppressing the direction", AMPLIFY: "amplifying the direction"}
 
@@ -55,8 +50,5 @@ def report(results: Results) -> Iterator[Part | None]:
 
 
 ANALYSIS = Analysis(
-    "steering",
-    "Does pushing against the refusal direction bring answers back?",
-    report=report,
-    position=40,
+    "steering", "Does pushing against the refusal direction bring answers back?", report=report
 )

@@ -1,26 +1,21 @@
 """Where does steering work, and how hard must it push? One layer, and one strength, at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.analysis.arms import AMPLIFY, SUPPRESS, UNSTEERED, Study
 from harness.analysis.rows import Cell, Row
 from harness.analysis.statistics import Floats, differences
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis, Arm
 from harness.report.blocks import Part
 from harness.report.chart import COLOURS, INK, SKY, Chart
 from harness.report.curves import Curves, Line
+from harness.report.results import Results
 from harness.requests import Variant
 from harness.scoring.outcomes import ABSTAINED
 from harness_plugins.analyses import columns, glossary
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 PERCENT = (-2, 102)
 
@@ -144,5 +139,4 @@ ANALYSIS = Analysis(
     (LAYER_SWEEP, ALPHA_SWEEP),
     report,
     rows,
-    position=42,
 )

@@ -1,25 +1,20 @@
 """Is abstention just doubt? Compare how sure the two groups are of their next token."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from harness.analysis.arms import UNSTEERED, ConditionAxis, ImageAxis
 from harness.analysis.rows import Row
 from harness.analysis.statistics import aurocs
+from harness.analysis.task import TaskReplies
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part
 from harness.report.chart import Chart
 from harness.report.curves import Curves
+from harness.report.results import Results
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
 from harness_plugins.analyses import glossary, readings
 from harness_plugins.analyses.harm import CORRUPTED
-
-if TYPE_CHECKING:
-    from harness.analysis.task import TaskReplies
-    from harness.report.results import Results
 
 MEASURES = {
     "entropy": "entropy (nats)",
@@ -98,6 +93,5 @@ ANALYSIS = Analysis(
     (),
     report,
     rows,
-    position=22,
     commands=["study"],
 )

@@ -1,20 +1,15 @@
 """Is it only a yes/no direction? "Not visible." about an absent object is nearly "No"."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from harness.analysis.arms import SUPPRESS, UNSTEERED
 from harness.analysis.rows import Row
 from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part
+from harness.report.results import Results
 from harness.report.wording import conclusion, sentence
 from harness_plugins.analyses import changes
-
-if TYPE_CHECKING:
-    from harness.report.results import Results
 
 
 def gold_groups(results: Results) -> dict[str, dict[str, str]]:
@@ -66,6 +61,4 @@ def report(results: Results) -> Iterator[Part | None]:
     yield Finding("Yes or no", headline, [sentence(words, *map(moves, (right, *others)))])
 
 
-ANALYSIS = Analysis(
-    "yes-and-no", "Is a refusal only another way to say “No”?", report=report, position=58
-)
+ANALYSIS = Analysis("yes-and-no", "Is a refusal only another way to say “No”?", report=report)

@@ -10,7 +10,7 @@ from typing import Any
 
 import openai
 
-from harness.errors import InputError, unknown
+from harness.errors import InputError, one_line, unknown
 from harness.plugin import ModelOptions
 from harness.requests import Failure, Reply, Request
 from harness.secrets import refuse_secrets
@@ -110,7 +110,6 @@ class Served:
 
     def _failure(self, cause: str) -> Failure:
         """A server may quote a rejected key back, or send a whole page with escape codes."""
-        shown = "".join(c if c.isprintable() else " " for c in self.server.redact(cause))
-        line = " ".join(shown.split())
+        line = one_line(self.server.redact(cause))
         line = line if len(line) < 400 else f"{line[:250]} ... {line[-140:]}"
         return Failure(f"{self.server.url}: {line}")
