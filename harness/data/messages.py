@@ -91,6 +91,8 @@ def _parts(content: Any, photo: Callable[[Any], Picture]) -> Iterator[str | Pict
                 if not where:
                     raise InputError("an image has no path. Give it as the url of its image_url.")
                 yield photo(where)
+            case {"type": "text"}:
+                raise InputError("a part of type 'text' has no text. Fill it in or remove it.")
             case {"type": kind}:
                 raise InputError(f"a message has a part of type {kind!r}. Keep text and photos.")
             case None:

@@ -94,6 +94,7 @@ def test_a_plugin_for_one_turn_never_gets_half_a_conversation(chats):
         ([user("Hi"), assistant("Hello")], "last message must be the user's"),
         ([{"role": "tool", "content": "3"}, user("Hi")], "role 'tool'"),
         ([{"role": "user", "content": [{"type": "input_audio"}]}], "input_audio"),
+        ([user(None)], "has no text"),
         ([user("Hi", "https://example.org/a.png")], "URL"),
         ([user("Hi", "missing.png")], "missing.png"),
         ("Hi", "messages|conversation"),
