@@ -14,7 +14,7 @@ from harness.plugin import ModelOptions
 from harness.plugin.registry import Registry
 from harness.requests import Variant
 from harness.run import lookup
-from harness.run.asking import requests_for
+from harness.run.asking import Job, requests_for
 from harness.store.run import Run
 
 REGISTRY = Registry()
@@ -90,7 +90,7 @@ class Bench:
 
     def requests(self, jobs, keep_states=False):
         """For pairs of an entry and a variant."""
-        return requests_for([(*job, keep_states) for job in jobs], self.options)
+        return list(requests_for([Job(*job, keep_states) for job in jobs], self.options))
 
     def subset(self, task, photos, questions=None):
         """A task file with the first `questions` on each of the task's first `photos`."""
