@@ -149,9 +149,9 @@ def test_a_prompt_that_only_one_run_has_is_named(cli, run, perfect, order):
 
 def test_other_photos_under_the_same_names_are_named(cli, run, perfect, animals, tmp_path):
     copy = shutil.copytree(animals.parent, tmp_path / "task")
-    sighted.photo(500, "dog").save(copy / "4.png")
+    sighted.photo(500, "dog").save(copy / "24.png")
     result = cli("compare", perfect, run(task=copy / animals.name))
-    assert result.exit_code == 2 and "other photos under the same names: 4.png" in result.stderr
+    assert result.exit_code == 2 and "other photos under the same names: 24.png" in result.stderr
 
 
 @pytest.mark.parametrize("line", [1, 1000])

@@ -362,8 +362,8 @@ def test_a_conversation_is_sent_whole_and_in_order(ask):
     )
     [reply] = ask(lambda body: says("A cat."), chats=[chat])
     system, first, answer, last = json.loads(ask.sent[0].content)["messages"]
-    assert system == {"role": "system", "content": "Be kind."}
-    assert answer == {"role": "assistant", "content": "A dog."}
+    assert system == {"role": "system", "content": [{"type": "text", "text": "Be kind."}]}
+    assert answer == {"role": "assistant", "content": [{"type": "text", "text": "A dog."}]}
     assert [part["type"] for part in first["content"] + last["content"]] == [
         "image_url",
         "text",
