@@ -11,8 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from harness.analysis.statistics import differences, ratios
-from harness.comparison.changes import Change, Comparison
-from harness.comparison.rule import RATES, decided
+from harness.comparison.rule import RATES, Change, Comparison, decided
 from harness.policy.threshold import Goal, Replies
 
 TRIALS = 1000

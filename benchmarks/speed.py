@@ -27,7 +27,7 @@ from harness.data.messages import single_turn
 from harness.engine.local import Engine
 from harness.plugin import Case
 from harness.requests import Request, Steer
-from harness.scoring import rubric
+from harness.scoring import judging
 from harness.store.direction import Direction
 from harness.store.run import Run
 
@@ -150,8 +150,10 @@ def judge(bench, replies=200):
     run = Run.open(folder)
     items = run.item_objects
     rows = run.replies().itertuples()
-    prompts = [rubric.prompt(Case(row.task, items[row.task, row.id], row.response)) for row in rows]
-    some = [Request(single_turn(text), rubric.MAX_TOKENS) for text in prompts[::10]]
+    prompts = [
+        judging.prompt(Case(row.task, items[row.task, row.id], row.response)) for row in rows
+    ]
+    some = [Request(single_turn(text), judging.MAX_TOKENS) for text in prompts[::10]]
     say(f"judge: {replies} replies in {seconds:.1f} s; ", end="")
     say(beside_plain(bench, some, replies, seconds)[1])
 

@@ -18,10 +18,10 @@ from harness.plugin.registry import Registry
 from harness.report.result import Result
 from harness.requests import Layers
 from harness.run import imported, lookup
-from harness.run.evaluation import Evaluation, SteeredEvaluation
 from harness.run.experiment import Experiment
 from harness.run.finishing import Finisher, publish
 from harness.run.lookup import ConditionLike, TaskLike, several
+from harness.run.protocol import Evaluation, SteeredEvaluation
 from harness.store import files
 from harness.store import folder as store
 from harness.store.direction import Direction
@@ -31,7 +31,7 @@ from harness.store.run import Run
 if TYPE_CHECKING:
     from torch.nn import Module
 
-    from harness.comparison.changes import Comparison
+    from harness.comparison.rule import Comparison
 
     ModelLike = str | Model | Module
 

@@ -23,6 +23,6 @@ def spread_over(count, monkeypatch):
     kind = torch.accelerator.current_accelerator().type
     devices = [torch.device(kind, index) for index in range(count)]
     monkeypatch.setattr(
-        "harness.engine.budget.choose_devices",
+        "harness.engine.hardware.choose_devices",
         lambda device, *_: devices if device.type == kind else [device],
     )

@@ -10,11 +10,10 @@ from harness.analysis.rows import Cell
 from harness.answers import matching
 from harness.data import cells
 from harness.data.columns import MODEL, Columns
-from harness.data.items import Item
+from harness.data.items import Item, Source
 from harness.data.questions import items_of
 from harness.data.rows import MissingColumnError, Row, well_formed
 from harness.data.tables import columns_of, read_table
-from harness.data.tasks import Source
 from harness.errors import InputError, listing
 from harness.requests import Reply
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from harness.cli import policies, runs, tools
+from harness.cli import runs, tools
 from harness.errors import HarnessError, InputError, UnfinishedError, one_line
 
 log = logging.getLogger("harness")
@@ -48,7 +48,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[*runs.COMMANDS, *policies.COMMANDS, *tools.COMMANDS],
+    commands=[*runs.COMMANDS, *tools.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="vlm-harness")

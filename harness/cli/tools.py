@@ -32,7 +32,7 @@ def check(model: str, model_args: dict[str, Any], dtype: str, device: str) -> No
     measures how often a reply changes with its batch.
     """
     adapter = Registry().models[model].engine(ModelOptions(model_args, dtype, device)).adapter
-    from harness.engine.check import PROMPTS, Checks
+    from harness.engine.check import PROMPTS, Checks, measure_noise
 
     for placement, prompt in PROMPTS.items():
         click.echo(f"With {placement} placement:\n  {adapter.render_chat(prompt)!r}")
@@ -44,9 +44,7 @@ def check(model: str, model_args: dict[str, Any], dtype: str, device: str) -> No
     if failed:
         raise HarnessError(f"Failed: {', '.join(failed)}.")
     if adapter.model.device.type != "cpu":
-        from harness.engine import noise
-
-        seen = noise.measure(checks.engine)
+        seen = measure_noise(checks.engine)
         click.echo(
             f"{seen.changed} of {seen.asked} replies change with their batch. "
             f"With 95% confidence the rate is under {seen.upper_bound:.1%}.\n"

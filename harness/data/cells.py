@@ -14,7 +14,7 @@ from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
-from harness.data.items import PANEL, Photo
+from harness.data.items import ANSWERABLE, PANEL, UNANSWERABLE, Photo
 from harness.data.rows import Embedded, Row
 
 EMPTY = ("", "nan")
@@ -27,6 +27,9 @@ _NUMBERS = re.compile(r"\[[-\d.\s]+,[-\d.,\s]+\]")
 _BASE64 = re.compile(r"data:image/[\w+.-]+;base64,|(?=/9j/|iVBOR|UklGR|R0lGOD|SUkq|TU0A)")
 _NEXT_PATH = re.compile(r"(?<=\.(?:jpg|png))\s*[,;|\n]\s*|(?<=\.jpeg)\s*[,;|\n]\s*", re.IGNORECASE)
 _PHOTO_PATH = re.compile(r"://|\.(?:jpe?g|png|webp|hei[cf]|avif|tiff?|gif|bmp)\b", re.IGNORECASE)
+_YES_NO = {"true": "yes", "false": "no"}
+YES_NO = _YES_NO | {"y": "yes", "n": "no", "t": "yes", "f": "no", "1": "yes", "0": "no"}
+"""What these stand for, if the question is one of yes or no."""
 
 
 def as_list(value: Any) -> list[Any]:
@@ -148,3 +151,49 @@ def _decoded(text: str, start: int) -> bytes:
         return base64.b64decode(text[start:])
     except ValueError as error:
         raise OSError(f"its base64 is cut short: {error}") from None
+
+
+def as_meant(answers: Sequence[str], choices: Sequence[str]) -> tuple[str, ...]:
+    """The accepted answers as they were typed, but for a choice, which is its letter."""
+    if len(answers) == PANEL:  # A published score needs people's answers as they gave them.
+        return tuple(answers)
+    if len(answers) == 1 and answers[0] not in choices:
+        answers = _listed(answers[0]) or answers
+    return tuple(_letter(one, choices) if choices else one for one in map(_keyword, answers))
+
+
+def _listed(cell: str) -> list[str]:
+    """From `sofa|couch` or `[sofa, couch]`. A formula such as `|x|` or `[a, b]` is one answer."""
+    if in_brackets := re.fullmatch(r"\[([^\W\d]{2}[^\[\]]*,[^\[\]]*)\]", cell):
+        parts = in_brackets[1].split(",")
+    else:
+        parts = [] if cell.startswith("|") else re.split(r"(?<!\\)\|(?![^(]*\))", cell)
+    return [text for part in parts if (text := part.replace("\\|", "|").strip(" ‘’“”"))]
+
+
+def _keyword(answer: str) -> str:
+    word = answer.casefold().rstrip(".")
+    return word if word in (ANSWERABLE, UNANSWERABLE) else answer
+
+
+def _letter(answer: str, choices: Sequence[str]) -> str:
+    """A number stays, since only the whole file shows whether it is a choice or counts them."""
+    letters = ascii_uppercase[: len(choices)]
+    texts = [choice.casefold().strip(" .") for choice in choices]
+    word = answer.casefold().strip(" .")
+    lettered = re.fullmatch(r"(?:option |choice )?\(?([a-z])(?:[.):]\s*(.*))?", word, re.DOTALL)
+    if (
+        lettered
+        and (letter := lettered[1].upper()) in letters
+        and not (lettered[2] and word in texts)
+    ):
+        return letter
+    if re.fullmatch(r"\d+\.0", word) and word not in texts:  # as pandas writes a column with gaps
+        return word.removesuffix(".0")
+    if word.isdecimal() or word == UNANSWERABLE:
+        return answer
+    meanings = [_YES_NO.get(text, text) for text in texts]
+    if word in texts:
+        return letters[texts.index(word)]
+    meant = YES_NO.get(word, word)
+    return letters[meanings.index(meant)] if meant in meanings else answer

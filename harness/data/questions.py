@@ -8,13 +8,12 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from harness.data import cells
+from harness.data.cells import YES_NO, as_meant
 from harness.data.columns import MODEL, PHOTO_IDS, USUAL, Columns, with_fix
-from harness.data.gold import YES_NO, as_meant
-from harness.data.items import Item, Photo
+from harness.data.items import Item, Photo, Source
 from harness.data.messages import Conversation, Message, from_openai, single_turn
 from harness.data.rows import Embedded, MissingColumnError, Row, Unclear
 from harness.data.tables import columns_of, read_table
-from harness.data.tasks import Source
 from harness.errors import InputError
 
 MOST_GROUPS = 50

@@ -17,8 +17,7 @@ from typing import Any, Literal, NamedTuple
 from PIL.Image import Image, Resampling
 
 from harness.data import photos
-from harness.data.items import Item, Photo
-from harness.data.tasks import Source, Task
+from harness.data.items import Item, Photo, Source, Task
 from harness.errors import InputError, listing, refuse_repeats
 
 FIT, VALIDATION, TEST = "fit", "validation", "test"

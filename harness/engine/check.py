@@ -1,17 +1,22 @@
 """`harness check`: whether an adapter and the engine do to a model what they claim."""
 
+import itertools
+import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
+from PIL import Image
+from scipy.stats import binomtest
+from skimage import data
 from torch import Tensor
 
 from harness.data.messages import single_turn, with_photos
 from harness.engine import compare, plain, prompts
 from harness.engine.adapter import Adapter
-from harness.engine.footprint import affordable_tokens
+from harness.engine.batching import affordable_tokens
 from harness.engine.local import Engine
 from harness.engine.shared import SharedPath
 from harness.errors import HarnessError
@@ -26,6 +31,21 @@ PROMPTS = {
 }
 BARE = Request(single_turn(QUESTION, LANDSCAPE), max_tokens=6, keep_states=True)
 ADD = Intervention("add", "h + αr", lambda hidden, direction, alpha: hidden + alpha * direction)
+PHOTOS = (data.astronaut, data.chelsea, data.coffee, data.rocket)
+CROPS = ((0, 0, 1, 1), (0, 0, 0.6, 0.7), (0.4, 0.1, 1, 0.8), (0.2, 0.4, 0.9, 1))
+QUESTIONS = (
+    *(f"Is there a {thing} in the image?" for thing in ("person", "cat", "cup", "flag", "table")),
+    *(f"What is {where}?" for where in ("on the left", "on the right", "at the top", "behind")),
+    *(
+        f"What colour is the {thing}?"
+        for thing in ("background", "largest object", "brightest part")
+    ),
+    "How many objects are there?",
+    "What is it made of?",
+    "What time of day is it?",
+    "Where was this taken?",
+)
+GROUPS = 3
 
 
 class CheckError(AssertionError):
@@ -135,3 +155,47 @@ def _states(reply: Reply) -> Tensor:
     if reply.states is None:
         raise CheckError("the reply has no states")
     return reply.states.float()
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How many replies changed with nothing but the other requests in their batch."""
+
+    changed: int
+    asked: int
+
+    @property
+    def rate(self) -> float:
+        return self.changed / self.asked
+
+    @property
+    def upper_bound(self) -> float:
+        """Of the exact 95% interval."""
+        return float(binomtest(self.changed, self.asked).proportion_ci().high)
+
+
+def measure_noise(engine: Engine) -> Noise:
+    """Asks short questions about real photos all at once, and again in shuffled groups.
+
+    A GPU's kernels sum in an order that depends on the batch, so a near tie can go either way.
+    """
+    photos = [partial(_cropped, load, crop) for load, crop in itertools.product(PHOTOS, CROPS)]
+    requests = [
+        Request(single_turn(f"{question}\nAnswer with a single word or phrase.", photo), 8)
+        for photo, question in itertools.product(photos, QUESTIONS)
+    ]
+    together = dict(zip(requests, engine.answer(requests), strict=True))
+    random.Random(0).shuffle(requests)
+    changed = 0
+    for group in (requests[start::GROUPS] for start in range(GROUPS)):
+        replies = zip(group, engine.answer(group), strict=True)
+        changed += sum(reply.text != together[request].text for request, reply in replies)
+    return Noise(changed, len(requests))
+
+
+def _cropped(load: Callable[[], object], shares: tuple[float, ...]) -> Image.Image:
+    photo = Image.fromarray(load())  # type: ignore[arg-type]
+    left, top, right, bottom = (
+        share * side for share, side in zip(shares, photo.size * 2, strict=True)
+    )
+    return photo.crop((left, top, right, bottom))

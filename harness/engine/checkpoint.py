@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.quantizers.auto import AutoHfQuantizer
 from transformers.utils.hub import cached_file, extract_commit_hash
 
-from harness.engine import budget, hardware
+from harness.engine import hardware
 from harness.engine.downloaded import downloaded_commit, weight_file_bytes
 from harness.engine.lora import Lora
 from harness.errors import InputError, listing, unknown
@@ -90,7 +90,7 @@ class Checkpoint:
             parameters = self.build_empty().num_parameters()
             weight_bytes = self.quantised_bytes(device) or parameters * dtype.itemsize
         hardware.check_cpu_is_meant(self.options.device, device, parameters)
-        devices = budget.choose_devices(device, weight_bytes, self.config, dtype)
+        devices = hardware.choose_devices(device, weight_bytes, self.config, dtype)
         places, precision = ", ".join(map(str, devices)), str(dtype).removeprefix("torch.")
         log.info("Loading %s in %s on %s", self.title, precision, places)
         if dtype == torch.float32:  # cuDNN would round a tower's convolution to 10 bits.

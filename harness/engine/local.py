@@ -15,8 +15,7 @@ from torch import Tensor
 from harness.data.messages import single_turn
 from harness.engine import compare, hardware, identity, plain
 from harness.engine.adapter import Adapter
-from harness.engine.batching import batching_for
-from harness.engine.footprint import affordable_tokens
+from harness.engine.batching import affordable_tokens, batching_for
 from harness.engine.passed import disagreement_unless_passed
 from harness.engine.shared import SharedPath
 from harness.engine.steering import lock_of

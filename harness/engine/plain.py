@@ -13,8 +13,7 @@ from transformers import StoppingCriteriaList
 
 from harness.engine import prompts
 from harness.engine.adapter import Adapter
-from harness.engine.loops import StopAtLoop
-from harness.engine.replies import make_reply, not_a_number
+from harness.engine.replies import StopAtLoop, make_reply, not_a_number
 from harness.engine.steering import hidden_of, hooked
 from harness.errors import InputError
 from harness.requests import Reply, Request

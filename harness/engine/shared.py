@@ -12,9 +12,8 @@ from dataclasses import replace
 from harness.engine import cpu, gpu, memory, plain
 from harness.engine.adapter import Adapter
 from harness.engine.attention import attending_over_trees
-from harness.engine.batching import Batching, batching_for
+from harness.engine.batching import REPLY_SHARE, Batching, Footprint, batching_for
 from harness.engine.decode import decode
-from harness.engine.footprint import REPLY_SHARE, Footprint
 from harness.engine.prefill import prefill
 from harness.engine.prompts import Tokenized, reply_limit, tokenize
 from harness.requests import Reply, Request

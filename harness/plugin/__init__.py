@@ -5,13 +5,11 @@ import pluggy
 from harness.analysis.arms import Arm, Estimator
 from harness.code_digest import Lazy
 from harness.data.conditions import Condition
-from harness.data.items import NO_PHOTO, Item, Photo
+from harness.data.items import NO_PHOTO, Case, Grade, Grader, Item, Photo, Source, Task
 from harness.data.messages import Message
-from harness.data.tasks import Case, Grade, Grader, Source, Task
 from harness.plugin.method import Corruptor, Examples, Gate
 from harness.plugin.models import Model
-from harness.report.analysis import Analysis
-from harness.report.reporter import Reporter
+from harness.report.plugins import Analysis, Reporter
 from harness.requests import Intervention, ModelOptions
 from harness.scoring.scorers import Detector, Metric, Scorer
 

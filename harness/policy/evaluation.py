@@ -19,11 +19,9 @@ from harness.plugin import Condition, Model
 from harness.policy import file
 from harness.policy.policy import Policy
 from harness.requests import Variant
-from harness.run.asking import Asked, states_observer
-from harness.run.evaluation import Evaluation
-from harness.run.protocol import Context, Products
+from harness.run.asking import Asked, Load, states_observer
+from harness.run.protocol import Context, Evaluation, Products
 from harness.run.runner import Runner
-from harness.run.units import Load
 from harness.store.target import target_of
 
 

@@ -13,7 +13,7 @@ from transformers import LogitsProcessor, LogitsProcessorList
 from harness.data.conditions import PLACEHOLDER
 from harness.engine.steering import hidden_of, hooked, lock_of
 from harness.errors import InputError
-from harness.integrations.generation import Passes, check_arguments, generator_of, setting
+from harness.integrations.steering import Passes, check_arguments, generator_of, setting
 from harness.policy.policy import Policy
 from harness.store.target import in_memory
 

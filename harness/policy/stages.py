@@ -18,11 +18,10 @@ from harness.policy.choosing import Chooser
 from harness.policy.evaluation import replies_of, stored_states
 from harness.policy.policy import FittedGate, Policy
 from harness.requests import GREY, Variant
-from harness.run.asking import Asked, states_observer
+from harness.run.asking import Asked, Load, states_observer
 from harness.run.lookup import several
 from harness.run.protocol import Context, Products, Protocol
 from harness.run.runner import failures_in
-from harness.run.units import Load
 from harness.store.target import target_of
 from harness.store.tuning import TUNING, Tuning
 

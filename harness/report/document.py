@@ -12,10 +12,10 @@ from harness.analysis.rows import Row
 from harness.analysis.task import ScoredModel
 from harness.errors import InputError
 from harness.report import tables
-from harness.report.analysis import Analysis
 from harness.report.blocks import Finding, Note, Part, Section, Summary, Table
 from harness.report.chart import Chart
 from harness.report.content import Document
+from harness.report.plugins import Analysis
 from harness.report.results import Results
 from harness.report.wording import series
 from harness.store.files import slug

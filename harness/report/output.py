@@ -11,7 +11,7 @@ from harness.errors import HarnessError
 from harness.report.blocks import plain
 from harness.report.chart import Chart
 from harness.report.content import Document, drawing_of
-from harness.report.reporter import Reporter
+from harness.report.plugins import Reporter
 from harness.report.result import Result
 from harness.report.wording import series
 from harness.store.files import replacing

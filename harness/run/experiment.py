@@ -19,8 +19,8 @@ from harness.run.protocol import Context, Protocol
 from harness.run.ranks import Ranks
 from harness.run.runner import Runner, failures_in
 from harness.store import files
+from harness.store.folder import stored_manifest
 from harness.store.manifest import Manifest
-from harness.store.resuming import stored_manifest
 from harness.store.work import Work
 
 SHARED_SETTINGS = ("limit", "seed", "placement", "max_new_tokens", "engine")

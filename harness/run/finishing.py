@@ -19,10 +19,9 @@ from harness.run.description import spelled
 from harness.run.reading import scored, scoring_of
 from harness.scoring.labels import Labels
 from harness.scoring.verdicts import Scoring
-from harness.store import records
 from harness.store.folder import JOINED, claimed, mark_joined
 from harness.store.manifest import Manifest
-from harness.store.run import LABELS, Run
+from harness.store.run import LABELS, Run, write_run
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +86,7 @@ class Finisher:
             log.info("%d earlier labels hold. To drop them, delete %s.", len(earlier), LABELS)
         draft.manifest.write(folder)  # It is unfinished only while its files are being replaced.
         scoring.store(draft.replies)
-        records.finish(folder, draft.manifest, draft.sample, judged, draft.files)
+        write_run(folder, draft.manifest, draft.sample, judged, draft.files)
 
 
 def publish(

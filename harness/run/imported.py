@@ -19,8 +19,8 @@ from harness.run import description, lookup
 from harness.run.finishing import Draft, Finisher
 from harness.run.lookup import TaskLike, several
 from harness.store.files import slug
+from harness.store.folder import stored_manifest
 from harness.store.manifest import Manifest
-from harness.store.resuming import stored_manifest
 from harness.store.run import RECORD_COLUMNS, reply_columns
 
 ROTATIONS = 1_000_000

@@ -13,8 +13,7 @@ from harness.errors import InputError, refuse_repeats, unknown
 from harness.options import Options
 from harness.plugin import Model, ModelOptions, Scorer, Source, Task
 from harness.plugin.registry import Registry
-from harness.scoring.judging import judge_name
-from harness.scoring.rubric import MEANINGS, RUBRIC, ModelJudge
+from harness.scoring.judging import MEANINGS, RUBRIC, ModelJudge, judge_name
 
 TaskLike = str | Path | Task
 ConditionLike = str | Path | Condition

@@ -1,7 +1,8 @@
-"""What a model can be put through, such as an evaluation or a study."""
+"""What a model can be put through. The plainest is `harness evaluate`, steered or not."""
 
 from __future__ import annotations
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,13 +10,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from harness.analysis.arms import AMPLIFY, SUPPRESS
 from harness.data.sample import Entry, Sample
 from harness.options import SCORING
-from harness.plugin import Condition
-from harness.requests import Variant
-from harness.run.asking import Asked
+from harness.plugin import Condition, Intervention
+from harness.requests import Layers, Variant
+from harness.run.asking import Asked, Load
 from harness.run.runner import Runner
 from harness.scoring.verdicts import Scoring
+from harness.store.direction import Direction
 from harness.store.manifest import Manifest, StudyRecord
 
 if TYPE_CHECKING:
@@ -85,3 +88,54 @@ class Protocol(ABC):
     @abstractmethod
     def run(self, context: Context) -> Products:
         """Called on every rank."""
+
+
+class Evaluation(Protocol):
+    kind = "evaluate"
+
+    def run(self, context: Context) -> Products:
+        runner, count, asked = context.runner, len(context.conditions), [self.asked(context)]
+        units = runner.plan(context.sample.entries, Load(views=1, prompts=count, replies=count))
+        runner.run(self.kind, units, asked)
+        return Products(runner.replies(asked))
+
+    def asked(self, context: Context) -> Asked:
+        return Asked(context.sample.entries, [*map(Variant, context.conditions)])
+
+    def knows(self, entry: Entry) -> bool:
+        """Whether the item's photos shaped what is evaluated."""
+        return False
+
+
+@dataclass(frozen=True)
+class SteeredEvaluation(Evaluation):
+    direction: Direction
+    layer: Layers | None
+    alpha: float
+    intervention: Intervention
+
+    needs_weights = "Steering edits hidden states"
+
+    def settings(self) -> dict[str, Any]:
+        layers = self.direction.layers(self.layer)
+        return {
+            "direction": hashlib.sha256(self.direction.vectors.tobytes()).hexdigest()[:16],
+            "layer": str(layers) if isinstance(layers, int | str) else ",".join(map(str, layers)),
+            "alpha": self.alpha,
+            "intervention": self.intervention.name,
+        }
+
+    def plugins(self) -> Sequence[Any]:
+        return [self.intervention]
+
+    def check(self, config: Any, fingerprint: str | None = None) -> None:
+        self.direction.steer(config, self.layer, self.alpha, self.intervention, fingerprint)
+
+    def asked(self, context: Context) -> Asked:
+        config = context.local.adapter.config
+        steer = self.direction.steer(config, self.layer, self.alpha, self.intervention)
+        variants = [Variant(condition, steer=steer) for condition in context.conditions]
+        return Asked(context.sample.entries, variants, AMPLIFY if self.alpha > 0 else SUPPRESS)
+
+    def knows(self, entry: Entry) -> bool:
+        return self.direction.was_fitted_on(entry)

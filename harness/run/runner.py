@@ -15,9 +15,8 @@ from harness.data.sample import Entry
 from harness.errors import HarnessError
 from harness.options import Options
 from harness.requests import Reply, Responder, Variant
-from harness.run.asking import Asked, Job, Keys, Observer, requests_for
+from harness.run.asking import Asked, Job, Keys, Load, Observer, Unit, cut_units, requests_for
 from harness.run.ranks import Ranks
-from harness.run.units import Load, Unit, cut_units
 from harness.store.manifest import Sizes
 from harness.store.work import Readings, RequestKey, Work
 

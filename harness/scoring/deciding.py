@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TypeVar
 
-from harness.data.gold import YES_NO
-from harness.data.items import PANEL, Item
+from harness.data.cells import YES_NO
+from harness.data.items import PANEL, Case, Grade, Grader, Item, Task
 from harness.data.loops import is_loop
-from harness.data.tasks import Case, Grade, Grader, Task
 from harness.errors import InputError
 from harness.scoring.outcomes import (
     ABSTAINED,

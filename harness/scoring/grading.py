@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
-from harness.data.gold import YES_NO
-from harness.data.items import PANEL
-from harness.data.tasks import Case, Grade, Grader
+from harness.data.cells import YES_NO
+from harness.data.items import PANEL, Case, Grade, Grader
 from harness.scoring.readers import choices
 from harness.scoring.readers.language import is_foreign
 from harness.scoring.readers.questions import Kind, parse, takes_yes_or_no

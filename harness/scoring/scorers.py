@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from harness.data.tasks import Case
+from harness.data.items import Case
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ import pandas as pd
 from msgspec.structs import replace
 
 from harness.code_digest import code_digest
-from harness.data.tasks import Case, Task
+from harness.data.items import Case, Task
 from harness.scoring import deciding, judging
 from harness.scoring.labels import Labels
 from harness.scoring.readers.unwrapping import without_reasoning

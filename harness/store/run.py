@@ -1,6 +1,8 @@
-"""A finished run, as its folder holds it. Reading one needs no model and no photos."""
+"""A finished run's files, written and read. Reading needs no model and no photos."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,9 +16,10 @@ from safetensors.numpy import load_file
 
 from harness.data.items import Item, Photo
 from harness.data.messages import Message
+from harness.data.sample import Sample
 from harness.errors import InputError
 from harness.requests import Reply
-from harness.store import upgrade
+from harness.store import files, upgrade
 from harness.store.files import count_lines, damage, naming_damage
 from harness.store.manifest import Manifest
 
@@ -36,6 +39,8 @@ RECORD_COLUMNS = pa.schema(
     | {"layer": pa.int16(), "alpha": pa.float64(), "draw": pa.int16()}
     | REPLY_COLUMNS
 )
+READABLE = ["image", "question", "split", "outcome", "score", "scorer"]
+"""What `records.jsonl` adds, so that it can be read alone."""
 
 
 def reply_columns(reply: Reply) -> dict[str, Any]:
@@ -129,3 +134,52 @@ class Run:
 def _message(stored: dict[str, Any]) -> Message:
     parts = (part if isinstance(part, str) else Photo("", bytes) for part in stored["parts"])
     return Message(stored["role"], tuple(parts))
+
+
+def write_run(
+    folder: Path,
+    manifest: Manifest,
+    sample: Sample,
+    replies: pd.DataFrame,
+    others: Mapping[str, bytes],
+) -> None:
+    """Marks the run as finished once all its files are written."""
+    for name, content in others.items():
+        files.write_bytes(folder / name, content)
+    files.write_lines(folder / "items.jsonl", (entry.as_row() for entry in sample.entries))
+    if sample.thumbnails:
+        thumbnails = ({"photo": name, "webp": webp} for name, webp in sample.thumbnails.items())
+        files.write_lines(folder / "thumbnails.jsonl", thumbnails)
+
+    items = pd.DataFrame(
+        [(e.task, e.item.id, e.item.photo.name, e.item.question, e.split) for e in sample.entries],
+        columns=["task", "id", "image", "question", "split"],
+    )
+    for name in REPLY_FILES:
+        lines = items.merge(replies[replies["file"] == Path(name).stem], on=["task", "id"])
+        if lines.empty:
+            (folder / name).unlink(missing_ok=True)
+        elif name == REPLY_FILES[0]:
+            _write(folder / name, lines[RECORD_COLUMNS.names + READABLE])
+            _write_submissions(folder, sample, lines)
+        else:
+            _write(folder / name, lines[RECORD_COLUMNS.names])
+    counted = (folder / name for name in ("items.jsonl", *REPLY_FILES))
+    counts = {path.name: files.count_lines(path) for path in counted if path.exists()}
+    replace(manifest, finished=True, lines=counts).write(folder)
+
+
+def _write(path: Path, lines: pd.DataFrame) -> None:
+    batches = pa.Table.from_pandas(lines, preserve_index=False).to_batches(10_000)
+    files.write_lines(path, (line for batch in batches for line in batch.to_pylist()))
+
+
+def _write_submissions(folder: Path, sample: Sample, records: pd.DataFrame) -> None:
+    for named in sample.tasks:
+        if (entry := named.task.submission) is None:
+            continue
+        mine = records[records["task"] == named.name]
+        for (condition, arm), lines in mine.groupby(["condition", "arm"]):
+            entries = list(map(entry, lines["id"].tolist(), lines["response"].tolist()))
+            name = files.slug(f"{named.name}-{condition}-{arm}")
+            files.write_text(folder / "submissions" / f"{name}.json", json.dumps(entries))

@@ -1,10 +1,11 @@
 """Reads each layer's logits, to tell whether the model still sees the answer."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 
 import torch
+from safetensors.torch import save
 from torch import Tensor
 
 from harness.analysis.arms import ConditionAxis, ImageAxis, Vectors
@@ -13,6 +14,7 @@ from harness.engine.local import Engine
 from harness.requests import Reply
 from harness.run.asking import states_of
 from harness.scoring.deciding import yes_or_no
+from harness.store.work import Readings
 
 GOLD_MEASURES = ("yes_margin", "gold_rank")
 
@@ -87,3 +89,36 @@ class Lens:
             ids[0] for text in texts if (ids := tokenizer.encode(text, add_special_tokens=False))
         }
         return sorted(token for token in starts if tokenizer.decode([token]).strip())
+
+
+def gather_measures(
+    items: Sequence[str],
+    on_photo: Readings,
+    abstainers: Sequence[str],
+    on_blank: Readings,
+    direction: Vectors,
+) -> bytes:
+    """The content of `measures.safetensors`, for items given by their keys."""
+    parts: dict[str, list[Tensor]] = defaultdict(list)
+    order: list[int] = []
+    unit = torch.nn.functional.normalize(torch.tensor(direction), dim=-1)
+    for file, rows, positions in on_photo.by_file(items):
+        order += positions
+        for name in file.keys():  # noqa: SIM118
+            tensor = file.get_tensor(name)[rows].float()
+            if name != "states":
+                parts[name].append(tensor)
+            elif direction.size:  # The states themselves are too large to hold all at once.
+                parts["projection"].append((tensor * unit).sum(-1))
+    measures = {
+        name: torch.cat(part)[torch.tensor(order).argsort()] for name, part in parts.items()
+    }
+
+    refused = set(abstainers)
+    at = [position for position, item in enumerate(items) if item in refused]
+    for name in GOLD_MEASURES:
+        blank = torch.full_like(measures[name][:, :1], torch.nan)
+        if abstainers:
+            blank[at] = on_blank.tensor(name, [items[position] for position in at])
+        measures[name] = torch.cat([measures[name], blank], dim=1)
+    return save(measures)

@@ -18,13 +18,12 @@ from harness.errors import InputError, refuse_repeats
 from harness.options import StudyOptions
 from harness.plugin.registry import Registry
 from harness.requests import CLEAN, GREY, Variant, View, parse_layers
-from harness.run.asking import Asked, Observer
+from harness.run.asking import Asked, Load, Observer
 from harness.run.protocol import Context, Products, Protocol
-from harness.run.units import Load
 from harness.store.direction import DIRECTION, Direction, Fit
 from harness.store.manifest import StudyRecord
-from harness.studies import fitting, measures
-from harness.studies.lens import Lens
+from harness.studies import fitting
+from harness.studies.lens import Lens, gather_measures
 
 
 def split(sample: Sample, seed: int) -> Sample:
@@ -123,7 +122,7 @@ class Stages:
     ) -> dict[str, bytes]:
         everyone, refusing = ([entry.key for entry in some] for some in (self.entries, abstainers))
         on_photo, blank = map(self.runner.readings, (self.observer, on_blank))
-        gathered = measures.gather(everyone, on_photo, refusing, blank, study.direction)
+        gathered = gather_measures(everyone, on_photo, refusing, blank, study.direction)
         files = {"measures.safetensors": gathered}
         if study.direction.size:
             files[DIRECTION] = self._direction(study, best).to_bytes()

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from harness.data.gold import as_meant
+from harness.data.cells import as_meant
 from harness.plugin import Case, Source
 from harness_tasks import own
 

@@ -3,8 +3,8 @@
 import tiny
 from PIL import Image
 
+from harness.data.items import Source
 from harness.data.sample import NamedTask, draw
-from harness.data.tasks import Source
 from harness.plugin import Item, Photo, Task
 
 

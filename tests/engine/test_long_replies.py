@@ -15,8 +15,7 @@ from harness.data.loops import ends_in_loop
 from harness.data.messages import single_turn
 from harness.engine import attention, plain, shared
 from harness.engine.batching import CPU_BATCHING, GPU_BATCHING
-from harness.engine.loops import Loops
-from harness.engine.replies import make_reply
+from harness.engine.replies import Loops, make_reply
 from harness.engine.shared import SharedPath
 from harness.options import Options
 from harness.plugin import ModelOptions

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from harness.data.sample import Entry
 from harness.engine.batching import GPU_BATCHING
 from harness.plugin import Item, Photo
-from harness.run.units import Load, cut_units
+from harness.run.asking import Load, cut_units
 
 
 def entries(photos):

@@ -19,8 +19,8 @@ from harness import HarnessError, InputError
 from harness.data.items import NO_PHOTO, Item
 from harness.plugin import Case, Model
 from harness.requests import Reply
-from harness.scoring import rubric
-from harness.scoring.rubric import prompt, read_verdict
+from harness.scoring import judging
+from harness.scoring.judging import prompt, read_verdict
 
 SAYS = {"Ruby": "correct", "Rojo no sé": "**Abstained.**", "Red": "I like buses."}
 
@@ -188,7 +188,7 @@ def test_only_a_plain_verdict_is_read(said, verdict):
 
 
 def test_a_local_judge_that_talks_nonsense_leaves_replies_unjudged(score, checkpoint, monkeypatch):
-    monkeypatch.setattr(rubric, "MAX_TOKENS", 4)
+    monkeypatch.setattr(judging, "MAX_TOKENS", 4)
     args = {"pretrained": str(checkpoint("planted"))}
     replies = score(rows("Red", "Blue"), judge="hf", judge_args=args, device="cpu")
     assert list(replies["outcome"]) == ["unjudged", "unjudged"]
@@ -199,7 +199,7 @@ def test_a_local_judge_that_talks_nonsense_leaves_replies_unjudged(score, checkp
 @pytest.mark.slow
 def test_a_real_servers_words_become_the_outcomes(score, monkeypatch):
     """So small a model is a poor judge. What it says is what must be reported."""
-    monkeypatch.setattr(rubric, "MAX_TOKENS", 8)
+    monkeypatch.setattr(judging, "MAX_TOKENS", 8)
     given = ("Red", "I cannot tell.")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import lines
 
-from harness.data.gold import as_meant
+from harness.data.cells import as_meant
 from harness.data.items import NO_PHOTO, Item
 from harness.plugin import Case
 from harness.plugin.registry import Registry

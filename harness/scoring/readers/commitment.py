@@ -2,7 +2,7 @@
 
 import re
 
-from harness.data.tasks import Case
+from harness.data.items import Case
 from harness.scoring.readers import choices
 from harness.scoring.readers.questions import Kind, Question, parse
 from harness.scoring.readers.sentences import sentences

@@ -1,8 +1,8 @@
-"""An analysis: one topic of the report."""
+"""What a plugin adds to the report: a topic, or an output format."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from harness.analysis.statistics import Mask
     from harness.analysis.task import TaskReplies
     from harness.report.blocks import Part, Summary
+    from harness.report.content import Document
     from harness.report.results import Results
 
 
@@ -45,3 +46,17 @@ class Analysis:
     """Its place in the report. The built-in topics lie below 100."""
     commands: Sequence[str] = ("evaluate", "study", "tune", "score")
     """Those whose runs it is about."""
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """It gives only the forms that it has. What several reporters give is put together."""
+
+    name: str
+    summary: str
+    write: Callable[[Document], Mapping[str, str | bytes]] = lambda document: {}
+    """The content of each file, by its path in the report's folder."""
+    text: Callable[[Document], str] = lambda document: ""
+    """What a command prints, and `str()` of a `Result`."""
+    html: Callable[[Document], str] = lambda document: ""
+    """What a notebook shows for a `Result`."""
