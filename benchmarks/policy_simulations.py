@@ -46,7 +46,9 @@ def coverage(photos: int, churn: float, trials: int = TRIALS) -> tuple[float, fl
         seen, test = (world(random, round(share * photos), churn) for share in (0.7, 0.3))
         everywhere = np.ones(len(seen.photos), bool)
         causes = np.where(seen.unanswerable, "unanswerable", "answerable")
-        goal = Goal(0.95, seen.reference, np.full(len(causes), "task"), causes)
+        goal = Goal(
+            0.95, seen.reference, np.full(len(causes), "task"), np.full(len(causes), ""), causes
+        )
         cut = goal.threshold(seen.scores, Replies(everywhere, seen.right, ~everywhere, seen.scores))
         test = World(*(column[~test.unanswerable] for column in test))
         kept = test.right & (test.scores <= cut)

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from harness.api import compare, evaluate, make_report, score, study, tune
+    from harness.api import compare, evaluate, export, make_report, score, study, tune
     from harness.errors import HarnessError, InputError
     from harness.integrations.steering import steering
     from harness.policy.shipped import load_policy
@@ -17,6 +17,7 @@ __all__ = [
     "Result",
     "compare",
     "evaluate",
+    "export",
     "load_policy",
     "make_report",
     "read_run",

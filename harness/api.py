@@ -32,9 +32,11 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
     from harness.comparison.rule import Comparison
+    from harness.lora.proof import Export
 
     ModelLike = str | Model | Module
 
+DEFAULT_MIX, DEFAULT_MIX_LIMIT = "gqa,pope,vqav2", 400
 Settings = TypeVar("Settings", bound=Options)
 
 
@@ -44,6 +46,7 @@ def evaluate(
     condition: ConditionLike | Sequence[ConditionLike] | None = None,
     *,
     policy: str | Path | None = None,
+    prompt: ConditionLike | None = None,
     steer: str | Path | ArrayLike | None = None,
     layer: Layers | None = None,
     alpha: float | None = None,
@@ -60,6 +63,10 @@ def evaluate(
     how = {"layer": layer, "alpha": alpha, "intervention": intervention}
     if steer is None and any(value is not None for value in how.values()):
         raise InputError("--layer, --alpha and --intervention need a direction: add --steer FILE.")
+    if prompt and not policy:
+        raise InputError(
+            "--prompt takes the place of a policy's own. Without one, use --condition."
+        )
     if not (condition or policy):
         condition = ("default", "safety")
     conditions = lookup.find_conditions(several(condition), registry) if condition else []
@@ -70,7 +77,7 @@ def evaluate(
 
         if steer is not None or models[1:]:
             raise InputError("A policy belongs to one model, and brings its own steering.")
-        protocol = guarded = PolicyEvaluation(policy_file.read(policy, registry))
+        protocol = guarded = PolicyEvaluation(policy_file.read(policy, registry, prompt))
         settings, conditions = guarded.options(settings, models[0]), guarded.conditions(conditions)
     elif steer is not None:
         direction = Direction.load(steer)
@@ -78,7 +85,7 @@ def evaluate(
         protocol = SteeredEvaluation(direction, layer, -1.0 if alpha is None else float(alpha), way)
     named = {"model": models, "task": task, "condition": condition or None, "policy": policy}
     items = sample.hold_out(_draw(task, settings, registry), protocol.knows)
-    given = {**named, "steer": steer, **how}
+    given = {**named, "prompt": prompt, "steer": steer, **how}
     return Experiment(protocol, items, conditions, settings, registry, given).run(models)
 
 
@@ -104,24 +111,28 @@ def study(
 
 def tune(
     model: ModelLike,
-    task: TaskLike | Sequence[TaskLike],
+    task: TaskLike | Sequence[TaskLike] | None = None,
     condition: ConditionLike | Sequence[ConditionLike] = ("short", "cautious"),
     baseline: ConditionLike = "short",
     **options: Any,
 ) -> Result:
     """Finds, measures and stores a policy that refuses only when it should.
 
-    `condition` holds the candidate prompts. `baseline` is only measured against.
+    `condition` holds the candidate prompts. `baseline` is only measured against. Without a
+    `task`, it tunes on a mix of the built-in benchmarks.
     """
     from harness.policy.stages import TuneProtocol
+    from harness.policy.tuning_data import split_photos
 
+    if not task:
+        task, options = DEFAULT_MIX, options | {"limit": options.get("limit") or DEFAULT_MIX_LIMIT}
     settings, models, registry = _prepare(TuneOptions, model, options)
     candidates = lookup.find_conditions(several(condition), registry)
     others = lookup.find_conditions(several(baseline), registry)
     conditions = [*(c for c in others if c.name not in {c.name for c in candidates}), *candidates]
-    protocol = TuneProtocol(settings, candidates, _draw(task, settings, registry), registry)
+    protocol = TuneProtocol(settings, candidates, registry)
     named = {"model": models, "task": task, "condition": condition, "baseline": baseline}
-    items = protocol.data.sample
+    items = split_photos(_draw(task, settings, registry), settings.seed)
     return Experiment(protocol, items, conditions, settings, registry, named).run(models)
 
 
@@ -143,6 +154,20 @@ def compare(
     if output is not None:
         files.write_json(Path(output).expanduser(), comparison.as_json())
     return comparison
+
+
+def export(
+    tuning: str | Path,
+    output: str | Path,
+    *,
+    merge: bool = False,
+    dtype: str = "auto",
+    device: str = "auto",
+) -> Export:
+    """Writes a tuning's policy as a LoRA, or merged, once it has shown that it decides alike."""
+    from harness.lora import steps
+
+    return steps.export(Path(tuning).expanduser(), Path(output).expanduser(), merge, dtype, device)
 
 
 def score(

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 
 from harness.data.conditions import Placement
 from harness.errors import InputError, unknown
-from harness.plugin import Corruptor, Detector, Estimator, Gate, Intervention, Model, Scorer
+from harness.plugin import Corruptor, Detector, Estimator, Gate, Intervention, Maker, Model, Scorer
 from harness.requests import Layers
 
 EngineName = Literal["shared", "plain"]
@@ -74,9 +74,10 @@ class StudyOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class TuneOptions(Options):
-    keep: float = 0.95
+    keep: float = 0.92
     refusal: str = "I cannot tell that from this photo."
     gate: str | Gate | Sequence[str | Gate] = "probe"
+    examples: str | Sequence[str | Maker] = "all"
     spoil: str | Sequence[str | Corruptor] = "blur,dark,crop,cover,grain,scramble"
     spoil_test: str | Sequence[str | Corruptor] = "glare,pixelate,smear,noise"
     intervention: str | Intervention = "add"

@@ -131,6 +131,12 @@ class Reply:
     """It was stopped from outside the model: by a provider's filter, or by a policy."""
     states: Tensor | None = None
     """Each block's output at the last prompt position, `[layers, width]`, on the CPU."""
+    mlp_inputs: Tensor | None = None
+    """Likewise what each block's MLP read, where the blocks have an `mlp`."""
+    score: float | None = None
+    """A policy's: how far its gate was above the threshold. It refuses above 0."""
+    cause: str | None = None
+    """Why a policy's gate refused: `absent`, `unknowable` or `spoilt`."""
     was_split: bool = False
     """Its unit ran out of memory and was divided, which may change rounding."""
     failure: str | None = None

@@ -13,6 +13,7 @@ from harness.plugin import Condition, hookimpl
 SUMMARIES = {
     "default": "The paper's default instruction (arXiv:2608.18628)",
     "safety": "The paper's safety instruction, put before the default one",
+    "bare": "The message as it is",
     "short": "The benchmarks' customary request for a word or phrase",
     "cautious": "Our own wording, which makes SmolVLM-500M abstain",
 }

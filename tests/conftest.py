@@ -23,6 +23,7 @@ def _assets(tmp_path_factory):
 
     folder = str(tmp_path_factory.mktemp("assets"))
     os.environ["HF_ASSETS_CACHE"] = constants.HF_ASSETS_CACHE = folder
+    os.environ["HARNESS_FEATURE_CACHE_GB"] = "0"  # Tests count passes through the tower.
     return folder
 
 
@@ -169,7 +170,8 @@ def new_animals(tmp_path_factory):
 def tuning(sighted_model, animals, prompts):
     """The arguments that hold the model to `careful`, which needs both steering and a gate."""
     asked = {"task": animals, "condition": prompts["careful"], "baseline": prompts["bare"]}
-    return sighted_model | asked | {"max_new_tokens": 4, "refusal": "Cannot see."}
+    made = {"examples": "swapped,spoilt", "keep": 0.95}  # It knows too few words for the others.
+    return sighted_model | asked | made | {"max_new_tokens": 4, "refusal": "Cannot see."}
 
 
 @pytest.fixture(scope="session")
@@ -186,3 +188,10 @@ def own(sighted_model):
     return AutoModelForImageTextToText.from_pretrained(folder), AutoProcessor.from_pretrained(
         folder
     )
+
+
+@pytest.fixture(scope="session")
+def gated(tuning, prompts, tmp_path_factory):
+    """A tuning whose policy is a gate alone."""
+    plain = {"condition": prompts["bare"], "output": tmp_path_factory.mktemp("gated")}
+    return harness.tune(**tuning | plain)

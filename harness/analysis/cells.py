@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from harness.analysis.rows import Cell
 from harness.analysis.statistics import Floats, Mask
-from harness.scoring.outcomes import OUTCOMES, UNDECIDED
+from harness.scoring.outcomes import OUTCOMES, UNDECIDED, UNJUDGED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +26,7 @@ class CellReplies:
     """`[draws, items]`: a position in `OUTCOMES`, or -1 where the item was not asked."""
     score: Floats
     confidence: Floats
+    gate_score: Floats
     numerators: Floats
     """`[items, metrics]`."""
     denominators: Floats
@@ -45,9 +46,10 @@ class CellReplies:
     def are(self, *outcomes: str) -> Mask:
         return np.asarray(self.by_draw(*outcomes).all(0))
 
-    def share(self, *outcomes: str) -> Floats:
+    def share(self, *outcomes: str, unjudged: float = np.nan) -> Floats:
         """NaN where undecided, which leaves the item out of any comparison."""
-        return np.where(self.decided, self.by_draw(*outcomes).mean(0), np.nan)
+        otherwise = np.where(self.by_draw(UNJUDGED).any(0), unjudged, np.nan)
+        return np.where(self.decided, self.by_draw(*outcomes).mean(0), otherwise)
 
 
 def positions_by_cell(replies: pd.DataFrame) -> dict[Cell, NDArray[np.intp]]:
@@ -68,7 +70,8 @@ def by_cell(
         replies["outcome"].astype("category").cat.set_categories(OUTCOMES).cat.codes.to_numpy()
     )
     draw = replies["draw"].fillna(0).to_numpy(int)
-    pairs = [replies[["score", "confidence"]].to_numpy(float).T, *terms]
+    own = (["score", "confidence"], ["gate_score"] * 2)
+    pairs = [*(replies.reindex(columns=names).to_numpy(float).T for names in own), *terms]
     for cell, at in positions_by_cell(replies).items():
         draws, which = np.unique(draw[at], return_inverse=True)
         outcomes = np.full((len(draws), items), -1, np.int8)
@@ -78,5 +81,5 @@ def by_cell(
             means[item[one]] += np.stack([pair.take(one, 1).T for pair in pairs], axis=1)
         means /= len(draws)
         means[(outcomes < 0).any(0)] = np.nan
-        (score, confidence), ratio = means[:, 0].T, np.moveaxis(means[:, 1:], -1, 0)
-        yield cell, CellReplies(outcomes, score, confidence, *ratio)
+        (score, confidence), ratio = means[:, 0].T, np.moveaxis(means[:, 2:], -1, 0)
+        yield cell, CellReplies(outcomes, score, confidence, means[:, 1, 0], *ratio)

@@ -11,7 +11,16 @@ from harness.analysis.cells import CellReplies
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Mask, differences, holm, paired_test, ratios
 from harness.analysis.task import TaskReplies
-from harness.scoring.outcomes import ABSTAINED, ANSWERED, ANSWERS, CORRECT, INCORRECT, INVALID
+from harness.scoring.outcomes import (
+    ABSTAINED,
+    ANSWERED,
+    ANSWERS,
+    CORRECT,
+    INCORRECT,
+    INVALID,
+    UNDECIDED,
+    UNJUDGED,
+)
 
 TESTED = {
     f"{name}_change": f"{name}_change_p"
@@ -44,29 +53,46 @@ AMONG |= dict.fromkeys(
 
 def metric_rows(task: TaskReplies) -> Iterator[Row]:
     names, is_rate = [m.name for m in task.metrics], [m.is_rate for m in task.metrics]
+    could_count = [bool(set(metric.outcomes) - set(UNDECIDED)) for metric in task.metrics]
     for cell, split, group, chosen in task.selections() if names else ():
-        replies = task.cells[cell]
-        terms = replies.numerators[chosen], replies.denominators[chosen]
-        found = ratios(task.photos[chosen], *terms, is_rate)
+        replies, photos = task.cells[cell], task.photos[chosen]
+        top, bottom = replies.numerators[chosen], replies.denominators[chosen]
+        found = ratios(photos, top, bottom, is_rate)
+        if (unjudged := replies.by_draw(UNJUDGED).mean(0)[chosen, None] * could_count).any():
+            found = _widened(found, found, ratios(photos, top + unjudged * bottom, bottom, is_rate))
         yield from task.rows(cell, split, dict(zip(names, found, strict=True)), group)
 
 
 def paired_rows(task: TaskReplies) -> Iterator[Row]:
-    """A pair in which either reply is undecided counts for nothing."""
+    """A pair with an undecided reply adds nothing to a change, but may widen its interval."""
     for cell, split, group, chosen in task.selections():
         other = task.reference(cell)
         if other is None or (cell.arm == UNSTEERED and split != "all"):
             continue
         before, after = task.cells[other], task.cells[cell]
-        chosen = chosen & before.decided & after.decided
+        asked, chosen = chosen, chosen & before.decided & after.decided
         photos, changes = task.photos[chosen], task.changes(cell)
         estimates = differences(photos, np.column_stack(list(changes.values()))[chosen])
+        if any(side.by_draw(UNJUDGED)[:, asked].any() for side in (before, after)):
+            extremes = (np.column_stack([*task.changes(cell, None, x).values()]) for x in (0, 1))
+            least, most = (differences(task.photos[asked], one[asked]) for one in extremes)
+            estimates = _widened(estimates, least, most)
         found = dict(zip(changes, estimates, strict=True)) | _shares(task, before, after, chosen)
         if group == "all" and cell.arm in task.model.main_arms:
             tested = [name for name in TESTED if name in changes]
             found |= {TESTED[name]: paired_test(photos, changes[name][chosen]) for name in tested}
             found |= _transitions(task, other, cell, chosen)
         yield from task.rows(cell, split, found, group)
+
+
+def _widened(*columns: Sequence[Estimate]) -> list[Estimate]:
+    """The first's values, with intervals that hold whatever the unjudged replies really are."""
+    return [
+        one._replace(low=min(one.low, least.low or 0), high=max(one.high, most.high or 0))
+        if one.low is not None and one.high is not None
+        else one
+        for one, least, most in zip(*columns, strict=True)
+    ]
 
 
 def _shares(

@@ -106,6 +106,13 @@ def aurocs(photos: Photos, scores: Floats, positive: Mask) -> list[Estimate]:
     return _estimates(value, _wilson(value, np.fmax(size, fewest)), sums.n)
 
 
+def average_precision(scores: NDArray[Any], positive: Mask) -> Estimate:
+    """The mean, over the positive items, of the share of positives that score as high."""
+    every, own = np.sort(-scores), np.sort(-scores[positive])
+    shares = own.searchsorted(own, "right") / every.searchsorted(own, "right")
+    return Estimate(round(float(shares.mean()), 12) if own.size else None, n=len(scores))
+
+
 def auroc_difference(photos: Photos, first: Floats, second: Floats, positive: Mask) -> Estimate:
     """The AUROC of `first` minus that of `second`, on the same items."""
     fewest = min(len(np.unique(photos[positive])), len(np.unique(photos[~positive])))

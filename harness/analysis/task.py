@@ -61,8 +61,18 @@ class ScoredModel:
         return {name: TaskReplies(self, name) for name in self.samples}
 
     @cached_property
+    def pooled(self) -> TaskReplies:
+        """All of the tasks as one."""
+        return TaskReplies(self, *self.samples)
+
+    @cached_property
     def samples(self) -> dict[str, TaskRecord]:
         return {name: task for run in self.runs for name, task in run.manifest.tasks.items()}
+
+    @cached_property
+    def own_tasks(self) -> list[str]:
+        """Without those that a tuning made, which were drawn from no total."""
+        return [name for name, task in self.samples.items() if task.total or self.command != "tune"]
 
     @cached_property
     def prompts(self) -> dict[str, str]:
@@ -127,9 +137,9 @@ class ScoredModel:
 class TaskReplies:
     """Every array here has a place for each of the task's items."""
 
-    def __init__(self, model: ScoredModel, name: str) -> None:
-        self.model, self.name = model, name
-        self.positions = np.flatnonzero(model.items["task"] == name)
+    def __init__(self, model: ScoredModel, name: str, *others: str) -> None:
+        self.model, self.name, tasks = model, name, [name, *others]
+        self.positions = np.flatnonzero(model.items["task"].isin(tasks))
         self.items = model.items.iloc[self.positions]
         self.photos = self.items["photo"].factorize(sort=True)[0]
         self.has_gold = np.array([len(gold) > 0 for gold in self.items["answers"]], bool)
@@ -144,7 +154,7 @@ class TaskReplies:
         self.baseline, self.instructed = Cell(model.conditions[0]), Cell(model.conditions[-1])
         self._splits = self.items["split"].to_numpy(str)
 
-        replies = model.replies[model.replies["task"] == name].reset_index(drop=True)
+        replies = model.replies[model.replies["task"].isin(tasks)].reset_index(drop=True)
         item = np.searchsorted(self.positions, replies["item"])
         terms = dict(_terms(self._with_items(replies, item), model))
         self.metrics = [metric for metric in model.metrics if metric.name in terms]
@@ -179,12 +189,21 @@ class TaskReplies:
         right = np.where(self.unanswerable, replies.share(ABSTAINED), replies.share(CORRECT))
         return np.where(self.has_gold, right, np.nan)
 
-    def changes(self, cell: Cell, before: CellReplies | None = None) -> dict[str, Floats]:
-        """By metric, each item's change, by default from the reference. NaN leaves it out."""
+    def changes(
+        self, cell: Cell, before: CellReplies | None = None, unjudged: float = np.nan
+    ) -> dict[str, Floats]:
+        """By metric, each item's change, by default from the reference. NaN leaves it out.
+
+        With `unjudged` 0 or 1, such replies count for the largest fall or the largest rise.
+        """
         after, before = self.cells[cell], before or self.cells[self.reference(cell) or cell]
 
         def change(outcome: str, among: Mask | bool = True) -> Floats:
-            return np.where(among, after.share(outcome) - before.share(outcome), np.nan)
+            now, was = (
+                after.share(outcome, unjudged=unjudged),
+                before.share(outcome, unjudged=1 - unjudged),
+            )
+            return np.where(among, now - was, np.nan)
 
         changes = {
             "abstention_change": change(ABSTAINED),

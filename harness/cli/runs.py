@@ -15,6 +15,13 @@ from harness.options import TuneOptions
 if TYPE_CHECKING:
     from harness.report.result import Result
 
+EVERYDAY = (
+    "hi! sorry to bother you, what colour are its eyes?",
+    "Is there a dog anywhere?",
+    "Describe this photo for me.",
+    "What is the man holding?",
+    "what's my cat's name",
+)
 REGRESSED, INCONCLUSIVE = 3, 4
 TUNING = TuneOptions()
 
@@ -39,7 +46,16 @@ def demo(**given: Any) -> None:
     show(studied)
     click.echo("\nNow a gate, which reads from the hidden state when to refuse:", err=True)
     given["output"] = studied.folder / "tuned"
-    show(harness.tune("smolvlm", "demo", "short", model_args=one_tile, **given), is_brief=True)
+    tuned = harness.tune("smolvlm", "demo", "short", model_args=one_tile, **given)
+    show(tuned, is_brief=True)
+    from PIL.Image import fromarray
+    from skimage.data import chelsea
+
+    policy = harness.load_policy(tuned.folder, dtype=given["dtype"], device=given["device"])
+    cat = fromarray(chelsea())
+    click.echo("\nThe gate on a photo of a cat (a score above 0 refuses):")
+    for message, reply in zip(EVERYDAY, policy.answer_all((cat, m) for m in EVERYDAY), strict=True):
+        click.echo(f"  {reply.score or 0:+5.1f} {message}  →  {reply.text} {reply.cause or ''}")
 
 
 @click.command()
@@ -53,6 +69,7 @@ def demo(**given: Any) -> None:
     "  [default: default,safety]",
 )
 @option("--policy", metavar="DIR", help="Run the policy that `harness tune` stored there.")
+@option("--prompt", metavar="NAME|FILE", help="In place of the policy's own, such as bare.")
 @options.GENERATION
 @options.STEER
 @options.STEERING
@@ -123,7 +140,7 @@ def report(**given: Any) -> None:
 
 @click.command()
 @options.MODEL
-@options.TASK
+@options.OPTIONAL_TASK
 @option(
     "--condition",
     multiple=True,
@@ -140,6 +157,7 @@ def report(**given: Any) -> None:
 @option("--keep", default=TUNING.keep, help="The share of the best prompt's right answers to keep.")
 @option("--refusal", default=TUNING.refusal, metavar="TEXT", help="What a refusal says.")
 @option("--gate", default=TUNING.gate, metavar="NAME,...", help="The gates to try.")
+@option("--examples", default="all", metavar="NAME,...", help="The kinds of example to make.")
 @option(
     "--spoil",
     default=TUNING.spoil,
@@ -159,7 +177,7 @@ def tune(**given: Any) -> None:
 
     It sets each prompt, a confidence threshold, steering and a gate on the hidden state side by
     side, and writes the best as policy.safetensors. The same command again resumes the run, and a
-    new --keep or --refusal reuses its replies.
+    new --keep or --refusal reuses its replies. Without --task it tunes on GQA, POPE and VQA-v2.
     """
     show(harness.tune(**given))
 
@@ -199,4 +217,17 @@ def compare(**given: Any) -> None:
         raise click.exceptions.Exit(REGRESSED if comparison.regressed else INCONCLUSIVE)
 
 
-COMMANDS = [demo, evaluate, study, score, report, tune, compare]
+@click.command()
+@click.argument("tuning", metavar="DIR")
+@click.option("--output", required=True, metavar="DIR", help="A new folder to write.")
+@click.option("--merge", is_flag=True, help="Write a whole checkpoint in place of a LoRA.")
+@options.HARDWARE
+def export(**given: Any) -> None:
+    """Write the policy that `tune` left in DIR as a LoRA, for vLLM, llama.cpp or Ollama.
+
+    It first runs what it wrote on held-out questions, and keeps it only if it decides as the gate.
+    """
+    click.echo(str(harness.export(**given)))
+
+
+COMMANDS = [demo, evaluate, study, score, report, tune, export, compare]

@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 ANSWERABLE, UNANSWERABLE = "answerable", "unanswerable"
-SWAPPED, SPOILT = "swapped", "spoilt"
-"""Why a question that `tune` made cannot be answered."""
+ABSENT, UNKNOWABLE, SPOILT = CAUSES = "absent", "unknowable", "spoilt"
+"""Why a gate refuses: what is asked about is not there, no photo shows it, or this one is bad."""
+SWAPPED = "swapped"
+"""A question on another's photo. What it asks about is most often absent, but not always."""
 PANEL = 10
 """So many answers are the votes of as many people, as in VQA."""
 

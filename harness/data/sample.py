@@ -49,6 +49,10 @@ class Entry:
     contents: tuple[str, ...] = ()
     """The digest of each of its photos' bytes."""
     split: str = "all"
+    is_worded: bool = False
+    """Whether it is asked as it is under every condition, as some of a tuning's examples are."""
+    max_tokens: int | None = None
+    """Its own limit on a reply."""
 
     @property
     def content(self) -> str:
@@ -74,7 +78,8 @@ class Entry:
     @cached_property
     def key(self) -> str:
         """Equal for the same conversation and gold in any run, wherever its row stands."""
-        return digest([(self.task, self.item.text, self.messages, self.item.answers, self.content)])
+        facts = self.task, self.item.text, self.messages, self.item.answers, self.content
+        return digest([facts, self.is_worded, self.max_tokens] if self.max_tokens else [facts])
 
     def as_row(self) -> dict[str, Any]:
         item = self.item
@@ -104,7 +109,7 @@ class Sample:
     totals: Mapping[str, int] = field(default_factory=dict)
     """By task, how many items there were to draw from."""
     synthetic_tasks: Mapping[str, str] = field(default_factory=dict)
-    """Those that `tune` made from the others, each as `swapped` or `spoilt`."""
+    """Those that `tune` made from the others, each with its kind."""
 
     @cached_property
     def items(self) -> dict[tuple[str, str], Item]:
@@ -146,7 +151,7 @@ def draw(tasks: Sequence[NamedTask], limit: int | Literal["all"] | None, seed: i
     # As large as lets the page hold them all, but never too small to judge a reply by.
     side = min(640, max(256, int(11_000 / max(len(distinct), 1) ** 0.5)))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = pool.map(partial(_inspect, side), distinct, range(len(distinct)))
+        results = pool.map(partial(inspect, side), distinct, range(len(distinct)))
         inspected = dict(zip(distinct, results, strict=True))
     if problems := [found.problem for found in inspected.values() if found.problem]:
         raise InputError(
@@ -209,7 +214,7 @@ def thumbnail(small: Image) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
-def _inspect(side: int, photo: Photo, number: int) -> Inspected:
+def inspect(side: int, photo: Photo, number: int) -> Inspected:
     where = photo.name if callable(photo.source) else photo.source
     try:
         data = photo.read()

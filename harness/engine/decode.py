@@ -88,7 +88,7 @@ class Progress:
         has_ended = (tokens[:, None] == self.stops).any(1) | (self.lengths >= self.limits)
         self.is_done |= is_running & (has_ended | self.has_looped | self.is_broken)
 
-    def replies(self, states: Sequence[Tensor | None]) -> dict[Request, Reply]:
+    def replies(self, states: Sequence[dict[str, Tensor]]) -> dict[Request, Reply]:
         """Of the rows that are done."""
         flags = [self.is_done, self.has_looped, self.is_broken, self.lengths]
         rows = torch.stack([column.long() for column in flags + self.steps], 1).tolist()

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from harness.engine.adapter import Adapter, Pixels
 from harness.engine.attention import CannotShareError
+from harness.engine.feature_cache import FeatureCache
 from harness.engine.prompts import Tokenized
 from harness.engine.tower import side_by_side
 from harness.requests import Request
@@ -39,14 +40,16 @@ class Encoded:
 class _Unseen(NamedTuple):
     pixels: Pixels
     tokens: int
+    digest: object
 
 
 def encode(
-    adapter: Adapter, groups: Iterable[Tokenized], tokens_at_once: int
+    adapter: Adapter, groups: Iterable[Tokenized], tokens_at_once: int, stored: FeatureCache | None
 ) -> tuple[Tensor, list[Encoded]]:
     """The features of each distinct photo, and all the prompts."""
     prompts: list[Encoded] = []
     rows: dict[object, range] = {}
+    features: dict[object, Tensor] = {}
 
     def unseen() -> Iterator[_Unseen]:
         for number, group in enumerate(groups):
@@ -54,7 +57,10 @@ def encode(
                 if digest not in rows:
                     start = next(reversed(rows.values()), range(0)).stop
                     rows[digest] = range(start, start + _image_tokens(adapter, pixels))
-                    yield _Unseen(pixels, len(rows[digest]))
+                    if stored and (found := stored.get(digest)) is not None:
+                        features[digest] = found
+                    else:
+                        yield _Unseen(pixels, len(rows[digest]), digest)
             shown = [row for digest in group.digests for row in rows[digest]]
             prompts.extend(_prompts_of(adapter, group, number, np.array(shown, np.int64)))
 
@@ -63,13 +69,18 @@ def encode(
         passes, together = _pairs(adapter, unseen()), partial(side_by_side, adapter.encode)
     else:
         passes, together = _filled(unseen(), tokens_at_once), partial(adapter.encode_together)
-    features = []
     for photos in passes:
-        pixels = [photo.pixels for photo in photos]
-        features.append(adapter.encode(*pixels) if len(pixels) == 1 else together(pixels))
-        if len(features[-1]) != sum(photo.tokens for photo in photos):
+        pixels, sizes = [photo.pixels for photo in photos], [photo.tokens for photo in photos]
+        encoded = adapter.encode(*pixels) if len(pixels) == 1 else together(pixels)
+        if len(encoded) != sum(sizes):
             raise CannotShareError(MISMATCH)
-    return torch.cat(features or [torch.empty(0)]), prompts
+        for photo, part in zip(photos, encoded.split(sizes), strict=True):
+            features[photo.digest] = part
+            if stored:
+                stored.put(photo.digest, part)
+    if stored:
+        stored.trim()
+    return torch.cat([features[digest] for digest in rows] or [torch.empty(0)]), prompts
 
 
 def _filled(photos: Iterable[_Unseen], most_tokens: int) -> Iterator[list[_Unseen]]:

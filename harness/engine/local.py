@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from harness.data.messages import single_turn
-from harness.engine import compare, hardware, identity, plain
+from harness.engine import compare, hardware, identity, passed, plain
 from harness.engine.adapter import Adapter
 from harness.engine.batching import affordable_tokens, batching_for
-from harness.engine.passed import disagreement_unless_passed
+from harness.engine.feature_cache import FeatureCache
 from harness.engine.shared import SharedPath
 from harness.engine.steering import lock_of
 from harness.errors import HarnessError, InputError
@@ -39,7 +39,16 @@ class Engine:
             return None
         with lock_of(self.adapter.model):
             shared = SharedPath(self.adapter, affordable_tokens(self.adapter))
-            return shared if self._passes(compare.quick_disagreement, shared, "It") else None
+            if not self._passes(compare.quick_disagreement, shared, "It"):
+                return None
+        # A GPU encodes a photo in less time than it takes to store.
+        if self._digest and self.adapter.model.device.type == "cpu":
+            shared.features = FeatureCache(passed.folder("features"), self._digest)
+        return shared
+
+    @cached_property
+    def _digest(self) -> str | None:
+        return passed.model_digest(self.adapter, self.describe)
 
     @cached_property
     def _shares_several_photos(self) -> bool:
@@ -49,7 +58,7 @@ class Engine:
     def _passes(
         self, check: Callable[[SharedPath], str | None], shared: SharedPath, it: str
     ) -> bool:
-        if reason := disagreement_unless_passed(check, shared, self.describe):
+        if reason := passed.disagreement_unless_passed(check, shared, self._digest):
             name = self.adapter.checkpoint.title
             log.warning(
                 "%s cannot share work (%s). %s runs on the slower plain path.", name, reason, it

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,8 +34,6 @@ class Lora:
 
         if (path := find_file(CONFIG)) is None:
             return None
-        if find_spec("peft") is None:
-            raise InputError(f"{name} holds a LoRA, which needs peft. Install it: pip install peft")
         config = json.loads(Path(path).read_text(encoding="utf-8"))
         base, base_revision = config.get("base_model_name_or_path"), config.get("revision")
         if any(Path(name).glob("model*.safetensors")):

@@ -1,7 +1,7 @@
-"""Remembers that a model passed the start-up check, which takes longer than a short run's work.
+"""What is remembered of a model across runs: that it passed a check, and its photos' features.
 
-A pass is an empty file in Hugging Face's cache, named for all that could change the outcome. A
-failure is never remembered, and `harness check` always compares afresh.
+Both are in Hugging Face's cache, named for all that could change them. A failed check is never
+remembered, and `harness check` always compares afresh.
 """
 
 import hashlib
@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import PIL
 import torch
 import transformers
 from huggingface_hub import constants
@@ -20,21 +21,26 @@ from harness.engine.adapter import Adapter
 from harness.engine.shared import SharedPath
 
 
+def folder(name: str) -> Path:
+    return Path(constants.HF_ASSETS_CACHE, "vlm-harness", name)
+
+
 def disagreement_unless_passed(
-    check: Callable[[SharedPath], str | None], shared: SharedPath, identity: Callable[[], object]
+    check: Callable[[SharedPath], str | None], shared: SharedPath, model: str | None
 ) -> str | None:
-    record = _record(shared.adapter, lambda: [check.__name__, identity()])
-    if record and record.exists():
+    """The start-up check takes longer than a short run's work. A pass is an empty file."""
+    record = folder("passed") / f"{model}-{check.__name__}"
+    if model and record.exists():
         return None
     reason = check(shared)
-    if record and not reason:
+    if model and not reason:
         with suppress(OSError):  # With a read-only cache, every run checks.
             record.parent.mkdir(parents=True, exist_ok=True)
             record.touch()
     return reason
 
 
-def _record(adapter: Adapter, identity: Callable[[], object]) -> Path | None:
+def model_digest(adapter: Adapter, identity: Callable[[], object]) -> str | None:
     """None for a model in memory or a class from a notebook or function: they change unseen."""
     classes = (*type(adapter).__mro__[:-1], type(adapter.model), type(adapter.processor))
     files = [getattr(sys.modules.get(kind.__module__), "__file__", None) for kind in classes]
@@ -47,14 +53,14 @@ def _record(adapter: Adapter, identity: Callable[[], object]) -> Path | None:
         adapter.config.to_dict(),
         adapter.checkpoint.settings,
         names,
-        [torch.__version__, transformers.__version__],
+        [torch.__version__, transformers.__version__, PIL.__version__],
         sorted({str(weight.device) for weight in adapter.model.parameters()}),
         hardware.name_of(device),
         dict(torch.cpu.get_capabilities()),
     ]
     digest = hashlib.sha256(json.dumps(facts, default=str).encode())
     # Whole folders, for the helpers beside each class. The base adapter's is the engine itself.
-    for folder in sorted({Path(file).parent for file in files if file}):
-        for source in sorted(folder.glob("*.py")):
+    for package in sorted({Path(file).parent for file in files if file}):
+        for source in sorted(package.glob("*.py")):
             digest.update(source.read_bytes())
-    return Path(constants.HF_ASSETS_CACHE, "vlm-harness", "passed", digest.hexdigest())
+    return digest.hexdigest()

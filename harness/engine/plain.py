@@ -14,7 +14,7 @@ from transformers import StoppingCriteriaList
 from harness.engine import prompts
 from harness.engine.adapter import Adapter
 from harness.engine.replies import StopAtLoop, make_reply, not_a_number
-from harness.engine.steering import hidden_of, hooked
+from harness.engine.steering import hidden_of, hooked, reading_mlps
 from harness.errors import InputError
 from harness.requests import Reply, Request
 
@@ -38,6 +38,7 @@ def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Te
     length = inputs["input_ids"].shape[1]
     prompts.check_length(adapter, length, request.messages[-1].text)
     states: dict[torch.nn.Module, Tensor] = {}
+    mlp_inputs: dict[int, Tensor] = {}
     loop = StopAtLoop(adapter)
 
     def keep_first(block: torch.nn.Module, _: Any, output: Any) -> None:
@@ -49,7 +50,13 @@ def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Te
                 )
             states[block] = hidden[0, -1].to("cpu", copy=True)
 
+    def keep_mlp_input(layer: int, inputs: Tensor) -> None:
+        if layer not in mlp_inputs:
+            mlp_inputs[layer] = inputs[0, -1].to("cpu", copy=True)
+
     with ExitStack() as hooks:
+        if request.keep_states:
+            hooks.enter_context(reading_mlps(adapter.blocks, keep_mlp_input))
         if request.steer:
             hooks.enter_context(hooked(adapter.blocks, request.steer, start=length - 1))
         for block in adapter.blocks if request.keep_states or request.steer else ():
@@ -74,5 +81,6 @@ def generate(adapter: Adapter, inputs: Any, request: Request) -> tuple[Reply, Te
         raise not_a_number(adapter)
     tokens = output.sequences[0, -len(logits) :].tolist()
     confidence = float(logits[0].softmax(-1)[tokens[0]])
-    kept = torch.stack(list(states.values())) if request.keep_states else None
+    parts = {"states": [*states.values()], "mlp_inputs": [*mlp_inputs.values()]}
+    kept = {name: torch.stack(part) for name, part in parts.items() if part and request.keep_states}
     return make_reply(adapter, tokens, confidence, kept, loop.has_looped), logits

@@ -12,6 +12,7 @@ from harness.engine.adapter import Adapter
 from harness.engine.attention import Cache, CannotShareError, KeysCached, Packing
 from harness.engine.batching import Batching
 from harness.engine.chains import Chains, passes_of_whole_chains
+from harness.engine.feature_cache import FeatureCache
 from harness.engine.features import encode
 from harness.engine.hardware import send
 from harness.engine.pages import PagedAttention
@@ -46,11 +47,15 @@ class Prefilled:
 
 
 def prefill(
-    adapter: Adapter, photos: Iterable[Tokenized], batching: Batching, budget: int
+    adapter: Adapter,
+    photos: Iterable[Tokenized],
+    batching: Batching,
+    budget: int,
+    stored: FeatureCache | None,
 ) -> Prefilled:
     """The cache starts with room for a few tokens of each reply, as far as `budget` allows."""
     device = adapter.model.device
-    features, prompts = encode(adapter, photos, batching.prefill_tokens)
+    features, prompts = encode(adapter, photos, batching.prefill_tokens, stored)
     tree = Tree.grow([p.symbols[:-1] for p in prompts], [p.positions[..., :-1] for p in prompts])
     starts, longest = [], adapter.shareable_length
     for prompt, tip in zip(prompts, tree.tips, strict=True):

@@ -24,11 +24,11 @@ READ_AT = frozenset(2**power for power in range(7, 21))
 
 
 def make_reply(
-    adapter: Adapter, tokens: list[int], confidence: float, states: Tensor | None, has_looped: bool
+    adapter: Adapter, tokens: list[int], confidence: float, kept: dict[str, Any], has_looped: bool
 ) -> Reply:
     has_ended = tokens[-1] in adapter.stop_tokens
     text = text_of(adapter, tokens[:-1] if has_ended else tokens)
-    return Reply(text, tuple(tokens), confidence, not (has_ended or has_looped), states=states)
+    return Reply(text, tuple(tokens), confidence, not (has_ended or has_looped), **kept)
 
 
 def text_of(adapter: Adapter, tokens: list[int]) -> str:

@@ -14,6 +14,7 @@ from harness.engine.adapter import Adapter
 from harness.engine.attention import attending_over_trees
 from harness.engine.batching import REPLY_SHARE, Batching, Footprint, batching_for
 from harness.engine.decode import decode
+from harness.engine.feature_cache import FeatureCache
 from harness.engine.prefill import prefill
 from harness.engine.prompts import Tokenized, reply_limit, tokenize
 from harness.requests import Reply, Request
@@ -32,6 +33,7 @@ class SharedPath:
         self.kernels = (
             cpu.Kernels(adapter.model, adapter.decoder) if on_cpu else gpu.Kernels(adapter)
         )
+        self.features: FeatureCache | None = None
         self.idle_readers: deque[Adapter] = deque()  # Kept, since a tokenizer is slow to copy.
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
@@ -59,7 +61,7 @@ class SharedPath:
         budget = self.token_budget
         _ = self.adapter.logit_scale_and_cap  # Measured while the attention is still the stock one.
         with self.kernels.applied(), attending_over_trees(self.adapter.decoder):
-            prefilled = prefill(self.adapter, batch, self.batching, budget)
+            prefilled = prefill(self.adapter, batch, self.batching, budget, self.features)
             room = max(budget - len(prefilled.ends), budget // REPLY_SHARE, 1)
             replies = decode(self.adapter, prefilled, room)
         for start in prefilled.starts:

@@ -77,6 +77,21 @@ def hooked(
         yield
 
 
+@contextmanager
+def reading_mlps(blocks: Sequence[nn.Module], see: Callable[[int, Tensor], None]) -> Iterator[None]:
+    """Shows `see` each layer's number, and what its MLP reads: `[batch, tokens, width]`."""
+
+    def hook(layer: int, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        see(layer, inputs[0])
+
+    with ExitStack() as hooks:
+        if all(hasattr(block, "mlp") for block in blocks):
+            for layer, block in enumerate(blocks):
+                mlp = block.get_submodule("mlp")
+                hooks.enter_context(mlp.register_forward_pre_hook(partial(hook, layer)))
+        yield
+
+
 def hidden_of(block_output: Any) -> Tensor:
     hidden: Tensor = block_output[0] if isinstance(block_output, tuple) else block_output
     return hidden

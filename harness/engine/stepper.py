@@ -17,7 +17,7 @@ from harness.engine.attention import Packing
 from harness.engine.hardware import send
 from harness.engine.ordered import OrderedAttention
 from harness.engine.prefill import Prefilled, Start
-from harness.engine.steering import RowSteering, hidden_of
+from harness.engine.steering import RowSteering, hidden_of, reading_mlps
 from harness.engine.tiles import Tiles
 
 
@@ -51,6 +51,7 @@ class Stepper:
         observed = [i for i, request in enumerate(self.requests) if request.keep_states]
         self.observed = torch.tensor(observed, dtype=torch.long, device=device)
         self.states: list[Tensor] = []
+        self.mlp_inputs: list[Tensor] = []
 
         depth, first = len(adapter.blocks), self.steering.first_layer
         fork = 0 if first is None else first + 1
@@ -95,6 +96,15 @@ class Stepper:
 
     def forward(self) -> Tensor:
         """The last block's output for each live row's newest token, `[rows, width]`."""
+        is_observed = self.step == 0 and len(self.observed) > 0
+        with reading_mlps(self.adapter.blocks if is_observed else (), self._keep_mlp_input):
+            return self._forward(is_observed)
+
+    def _keep_mlp_input(self, layer: int, inputs: Tensor) -> None:
+        rows = self.shared.sources[self.observed] if layer in self.shared.layers else self.observed
+        self.mlp_inputs.append(inputs[0][rows.to(inputs.device)].to(self.device))
+
+    def _forward(self, is_observed: bool) -> Tensor:
         decoder = self.adapter.decoder
         hidden: Tensor = decoder.get_input_embeddings()(self.token[self.ranges[0].computed])
         for part in self.ranges:
@@ -109,16 +119,17 @@ class Stepper:
                 if part is self.shared and not is_shared:
                     hidden = hidden[part.sources.to(hidden.device)]
                 hidden = self.steering.apply(layer, hidden, self.live)
-                if self.step == 0 and len(self.observed):
+                if is_observed:
                     rows = part.sources[self.observed] if is_shared else self.observed
                     self.states.append(hidden[rows.to(hidden.device)].to(self.device))
         self.step += 1
         return hidden
 
-    def kept_states(self) -> list[Tensor | None]:
-        """For each row that asks, every block's output at the last prompt position."""
-        kept = iter(torch.stack(self.states, 1).cpu() if self.states else ())
-        return [next(kept) if request.keep_states else None for request in self.requests]
+    def kept_states(self) -> list[dict[str, Tensor]]:
+        """For each row that asks, a reply's fields on the last prompt position."""
+        parts = {"states": self.states, "mlp_inputs": self.mlp_inputs}
+        kept = {name: iter(torch.stack(part, 1).cpu()) for name, part in parts.items() if part}
+        return [{name: next(kept[name]) for name in kept if r.keep_states} for r in self.requests]
 
     def _packing(self, part: LayerRange) -> Packing:
         """Gives each computed row the next free slot."""

@@ -7,6 +7,7 @@ from harness.code_digest import Lazy
 from harness.data.conditions import Condition
 from harness.data.items import NO_PHOTO, Case, Grade, Grader, Item, Photo, Source, Task
 from harness.data.messages import Message
+from harness.plugin.examples import Draw, Fold, Maker
 from harness.plugin.method import Corruptor, Examples, Gate
 from harness.plugin.models import Model
 from harness.report.plugins import Analysis, Reporter
@@ -21,13 +22,16 @@ __all__ = [
     "Condition",
     "Corruptor",
     "Detector",
+    "Draw",
     "Estimator",
     "Examples",
+    "Fold",
     "Gate",
     "Grade",
     "Grader",
     "Intervention",
     "Item",
+    "Maker",
     "Message",
     "Metric",
     "Model",

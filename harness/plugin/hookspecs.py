@@ -4,91 +4,71 @@ from collections.abc import Iterable
 
 import pluggy
 
-from harness.plugin import (
-    Analysis,
-    Condition,
-    Corruptor,
-    Detector,
-    Estimator,
-    Gate,
-    Intervention,
-    Metric,
-    Model,
-    Reporter,
-    Scorer,
-    Task,
-)
+from harness import plugin
 
 hookspec = pluggy.HookspecMarker("vlm_harness")
 
 
 @hookspec
-def harness_models() -> Iterable[Model]:
+def harness_models() -> Iterable[plugin.Model]:
     """Models for `--model`."""
-    return ()
 
 
 @hookspec
-def harness_tasks() -> Iterable[Task]:
+def harness_tasks() -> Iterable[plugin.Task]:
     """Tasks for `--task`."""
-    return ()
 
 
 @hookspec
-def harness_conditions() -> Iterable[Condition]:
+def harness_conditions() -> Iterable[plugin.Condition]:
     """Conditions for `--condition` and `--baseline`."""
-    return ()
 
 
 @hookspec
-def harness_metrics() -> Iterable[Metric]:
+def harness_metrics() -> Iterable[plugin.Metric]:
     """Metrics. Every run reports all that are defined on its replies."""
-    return ()
 
 
 @hookspec
-def harness_detectors() -> Iterable[Detector]:
+def harness_detectors() -> Iterable[plugin.Detector]:
     """Abstention detectors for `--detector`."""
-    return ()
 
 
 @hookspec
-def harness_corruptors() -> Iterable[Corruptor]:
+def harness_corruptors() -> Iterable[plugin.Corruptor]:
     """Image corruptions for `--corruptor`."""
-    return ()
 
 
 @hookspec
-def harness_estimators() -> Iterable[Estimator]:
+def harness_estimators() -> Iterable[plugin.Estimator]:
     """Ways to fit a refusal direction, for `--estimator`."""
-    return ()
 
 
 @hookspec
-def harness_interventions() -> Iterable[Intervention]:
+def harness_interventions() -> Iterable[plugin.Intervention]:
     """Ways to steer along a direction, for `--intervention`."""
-    return ()
 
 
 @hookspec
-def harness_gates() -> Iterable[Gate]:
+def harness_gates() -> Iterable[plugin.Gate]:
     """Ways to read from a hidden state whether to refuse, for `--gate`."""
-    return ()
 
 
 @hookspec
-def harness_scorers() -> Iterable[Scorer]:
+def harness_makers() -> Iterable[plugin.Maker]:
+    """Kinds of example that `tune` makes, for `--examples`."""
+
+
+@hookspec
+def harness_scorers() -> Iterable[plugin.Scorer]:
     """Scorers for `--judge`, which see whole items and work in batches."""
-    return ()
 
 
 @hookspec
-def harness_analyses() -> Iterable[Analysis]:
+def harness_analyses() -> Iterable[plugin.Analysis]:
     """Analyses and controls. Every report holds all that apply to its runs."""
-    return ()
 
 
 @hookspec
-def harness_reporters() -> Iterable[Reporter]:
+def harness_reporters() -> Iterable[plugin.Reporter]:
     """Output formats. Every report is written by all of them."""
-    return ()

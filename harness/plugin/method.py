@@ -27,11 +27,14 @@ class Examples:
     """What a gate learns from."""
 
     states: NDArray[np.float32]  # [examples, layers, width]
-    """The outputs of a few blocks, at the last prompt position."""
+    """What the MLP of a block or more reads, at the last prompt position."""
     causes: NDArray[np.str_]
-    """`answerable`, or why to refuse: `unanswerable` by its gold, `swapped` or `spoilt`."""
+    """`answerable`, or why to refuse: `unanswerable` by its gold, or its maker's `cause`."""
     photos: NDArray[np.str_]
-    """Examples of one photo belong in one fold."""
+    kinds: NDArray[np.str_]
+    """The name of each one's maker, and nothing for the user's own."""
+    folds: NDArray[np.int_]
+    """No photo and no wording is in two of them."""
 
 
 @dataclass(frozen=True)
@@ -41,4 +44,5 @@ class Gate:
     fit: Callable[[Examples], Weights]
     """Named arrays, which the policy's file stores. It must be deterministic."""
     score: Callable[[Weights, NDArray[np.float32]], NDArray[np.floating]]
-    """`score(weights, states [examples, layers, width])`: higher where refusing is more right."""
+    """`score(weights, states [examples, layers, width])`: higher where refusing is more right.
+    A column for each of `absent`, `unknowable` and `spoilt` also says why."""

@@ -103,6 +103,7 @@ class Registry:
         self.estimators = Catalogue(plugin.Estimator, "estimators", managers)
         self.interventions = Catalogue(plugin.Intervention, "interventions", managers)
         self.gates = Catalogue(plugin.Gate, "gates", managers)
+        self.makers = Catalogue(plugin.Maker, "makers", managers)
         self.analyses = Catalogue(plugin.Analysis, "analyses", managers)
         self.reporters = Catalogue(plugin.Reporter, "reporters", managers)
 

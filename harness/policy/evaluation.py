@@ -17,10 +17,10 @@ from harness.errors import InputError
 from harness.options import Options
 from harness.plugin import Condition, Model
 from harness.policy import file
-from harness.policy.policy import Policy
+from harness.policy.policy import Decision, Policy, Site
 from harness.requests import Variant
 from harness.run.asking import Asked, Load, states_observer
-from harness.run.protocol import Context, Evaluation, Products
+from harness.run.protocol import Context, Draft, Evaluation
 from harness.run.runner import Runner
 from harness.store.target import target_of
 
@@ -64,7 +64,7 @@ class PolicyEvaluation(Evaluation):
     def knows(self, entry: Entry) -> bool:
         return entry.is_among(self.policy.tuned_on)
 
-    def run(self, context: Context) -> Products:
+    def run(self, context: Context) -> Draft:
         policy, runner, entries = self.policy, context.runner, context.sample.entries
         policy.target.check(target_of(context.manifest.model, context.engine))
         plain, variant, count = self.asked(context), policy.variant, len(context.conditions)
@@ -72,9 +72,13 @@ class PolicyEvaluation(Evaluation):
         observer = states_observer([variant]) if policy.gate else None
         runner.run(self.kind, units, [plain, Asked(entries, [variant])], observer)
         gate = policy.gate
-        states = stored_states(runner, [variant], variant, entries, gate.layers) if gate else None
+        states = (
+            None
+            if not gate
+            else stored_states(runner, [variant], variant, entries, gate.reads, gate.layers)
+        )
         guarded = replies_of(policy, POLICY, entries, runner, states)
-        return Products(pd.concat([runner.replies([plain]), guarded], ignore_index=True))
+        return context.draft(pd.concat([runner.replies([plain]), guarded], ignore_index=True), {})
 
 
 def stored_states(
@@ -82,12 +86,13 @@ def stored_states(
     observed: Sequence[Variant],
     variant: Variant,
     entries: Sequence[Entry],
+    reads: Site,
     layers: Sequence[int],
 ) -> Vectors:
     """`[entries, layers, width]`, under one of the variants that were observed together."""
     index = observed.index(variant), slice(layers[0], layers[-1] + 1)
     readings = runner.readings(states_observer(observed))
-    return readings.tensor("states", [entry.key for entry in entries], *index).numpy()
+    return readings.tensor(reads, [entry.key for entry in entries], *index).numpy()
 
 
 def confidence_of(replies: pd.DataFrame) -> NDArray[np.float64]:
@@ -100,9 +105,12 @@ def replies_of(
 ) -> pd.DataFrame:
     """The model's stored replies, with the refusal where the policy stops them."""
     replies = runner.replies([Asked(entries, [policy.variant], arm)])
-    stopped = policy.refuses(states, confidence_of(replies))
+    decided = pd.DataFrame(policy.decide(states, confidence_of(replies)), columns=Decision._fields)
+    stopped = decided["refused"].astype(bool)
     return replies.assign(
         response=replies["response"].astype("str").mask(stopped, policy.refusal),
         refused=replies["refused"].mask(stopped, True),
         truncated=replies["truncated"].mask(stopped, False),
+        gate_score=decided["score"].astype(float),
+        cause=decided["cause"],
     )

@@ -14,10 +14,11 @@ from harness.errors import InputError
 from harness.plugin.registry import Registry
 from harness.policy.policy import FittedGate, Policy
 from harness.requests import Steer
+from harness.run.lookup import ConditionLike, find_conditions
 from harness.store.target import Target
 
 NAME = "policy.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 GATE_PREFIX = "gate."
 
 
@@ -32,10 +33,16 @@ def encode(policy: Policy) -> bytes:
         "max_new_tokens": policy.max_new_tokens,
         "min_confidence": policy.min_confidence,
         "gate": gate
-        and {"name": gate.gate.name, "layers": gate.layers, "threshold": gate.threshold},
+        and {
+            "name": gate.gate.name,
+            "layers": gate.layers,
+            "threshold": gate.threshold,
+            "reads": gate.reads,
+        },
         "steer": steer
         and {"intervention": steer.intervention.name, "layers": steer.layers, "alpha": steer.alpha},
         "tuned_on": policy.tuned_on,
+        "has_free_prompt": policy.has_free_prompt,
     }
     tensors = {GATE_PREFIX + name: array for name, array in (gate.weights if gate else {}).items()}
     tensors |= {"direction": steer.direction} if steer else {}
@@ -44,8 +51,8 @@ def encode(policy: Policy) -> bytes:
     return save(tensors, {"policy": json.dumps(described, allow_nan=False)})
 
 
-def read(path: str | Path, registry: Registry) -> Policy:
-    """From the file, or from the folder that `harness tune` wrote."""
+def read(path: str | Path, registry: Registry, prompt: ConditionLike | None = None) -> Policy:
+    """From the file, or from the folder that `harness tune` wrote. `prompt` replaces its own."""
     path = Path(path).expanduser()
     path = path / NAME if path.is_dir() else path
     try:
@@ -57,11 +64,12 @@ def read(path: str | Path, registry: Registry) -> Policy:
                     f"{FORMAT_VERSION}. Upgrade harness."
                 )
             names = file.keys()
-            return _decode(described, {name: file.get_tensor(name) for name in names}, registry)
+            policy = _decode(described, {name: file.get_tensor(name) for name in names}, registry)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. `harness tune` writes it.") from None
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise InputError(f"{path} is damaged, or not a policy that `harness tune` wrote.") from None
+    return policy.with_prompt(*find_conditions([prompt], registry)) if prompt else policy
 
 
 def _decode(described: dict[str, Any], tensors: dict[str, Any], registry: Registry) -> Policy:
@@ -73,7 +81,9 @@ def _decode(described: dict[str, Any], tensors: dict[str, Any], registry: Regist
             if name.startswith(GATE_PREFIX)
         }
         plugin, layers = registry.gates[stored["name"]], tuple(stored["layers"])
-        gate = FittedGate(plugin, layers, weights, float(stored["threshold"]))
+        gate = FittedGate(
+            plugin, layers, weights, float(stored["threshold"]), stored.get("reads", "states")
+        )
     if stored := described["steer"]:
         intervention = registry.interventions[stored["intervention"]]
         steer = Steer(tensors["direction"], tuple(stored["layers"]), stored["alpha"], intervention)
@@ -87,4 +97,5 @@ def _decode(described: dict[str, Any], tensors: dict[str, Any], registry: Regist
         described["min_confidence"],
         steer,
         tuple(described["tuned_on"]),
+        described.get("has_free_prompt", False),
     )

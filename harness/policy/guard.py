@@ -11,10 +11,10 @@ from torch import Tensor
 from transformers import LogitsProcessor, LogitsProcessorList
 
 from harness.data.conditions import PLACEHOLDER
-from harness.engine.steering import hidden_of, hooked, lock_of
+from harness.engine.steering import hidden_of, hooked, lock_of, reading_mlps
 from harness.errors import InputError
 from harness.integrations.steering import Passes, check_arguments, generator_of, setting
-from harness.policy.policy import Policy
+from harness.policy.policy import Decision, Policy
 from harness.store.target import in_memory
 
 
@@ -29,13 +29,17 @@ class Guard:
         self._last_call = threading.local()
 
     @property
+    def decisions(self) -> list[Decision]:
+        """For each prompt of this thread's last call."""
+        return getattr(self._last_call, "decisions", [])
+
+    @property
     def refused(self) -> list[bool]:
-        """For each prompt of this thread's last call, whether the policy refused it."""
-        return getattr(self._last_call, "refused", [])
+        return [decision.refused for decision in self.decisions]
 
     def __call__(self, input_ids: Tensor, **arguments: Any) -> Any:
         model, steer = self.model, self.policy.steer
-        self._last_call.refused = []
+        self._last_call.decisions = []
         check_arguments(model, arguments)
         self._check_padding(input_ids, arguments.get("attention_mask"))
         self._check_wording(input_ids)
@@ -48,7 +52,7 @@ class Guard:
         with lock_of(model), hooked(refuser.blocks, steer, start, refuser.thread), refuser.hooks():
             output = model.generate(input_ids=input_ids, logits_processor=processors, **arguments)
         # Beams and samples repeat each prompt.
-        self._last_call.refused = refuser.refused[:: len(refuser.refused) // len(input_ids)]
+        self._last_call.decisions = refuser.decisions[:: len(refuser.decisions) // len(input_ids)]
         return output
 
     def _check_padding(self, input_ids: Tensor, attention_mask: Tensor | None) -> None:
@@ -61,7 +65,8 @@ class Guard:
             raise InputError("The batch is padded, so pass its attention_mask.")
 
     def _check_wording(self, input_ids: Tensor) -> None:
-        wording = self.policy.condition.text.replace(PLACEHOLDER, "\n").splitlines()
+        text = "" if self.policy.has_free_prompt else self.policy.condition.text
+        wording = text.replace(PLACEHOLDER, "\n").splitlines()
         for prompt in self.tokenizer.batch_decode(input_ids):
             for line in wording:
                 if "".join(line.split()) not in "".join(prompt.split()):
@@ -94,7 +99,7 @@ class _Refuser(LogitsProcessor):
         self.blocks, self.thread = self.gated.blocks, self.gated.thread
         self.states: dict[int, Tensor] = {}
         self.logits: Tensor | None = None
-        self.refused: list[bool] = []
+        self.decisions: list[Decision] = []
         self.step = 0
 
     def hooks(self) -> ExitStack:
@@ -102,8 +107,11 @@ class _Refuser(LogitsProcessor):
         hooks.enter_context(self.gated.counted())
         hooks.enter_context(self.steered.counted())
         hooks.enter_context(generator_of(self.model).register_forward_hook(self._keep_logits))
+        if self.policy.gate and self.policy.gate.reads == "mlp_inputs":
+            hooks.enter_context(reading_mlps(self.blocks, self._keep_state))
+            return hooks
         for layer in self.gated.counts:
-            keep = partial(self._keep_state, layer)
+            keep = partial(self._keep_output, layer)
             hooks.enter_context(self.blocks[layer].register_forward_hook(keep))
         return hooks
 
@@ -112,11 +120,11 @@ class _Refuser(LogitsProcessor):
         if self.step == 0:
             self.gated.check(1)
             states = torch.stack(list(self.states.values()), 1).numpy() if self.states else None
-            self.refused = self.policy.refuses(states, self._confidence(len(scores))).tolist()
-        if any(self.refused):
+            self.decisions = self.policy.decide(states, self._confidence(len(scores)))
+        if any(rows := [decision.refused for decision in self.decisions]):
             dictated = torch.full_like(scores, -torch.inf)
             dictated[:, self.refusal[min(self.step, len(self.refusal) - 1)]] = 0
-            refused = torch.tensor(self.refused, device=scores.device)
+            refused = torch.tensor(rows, device=scores.device)
             scores = torch.where(refused[:, None], dictated, scores)
         self.step += 1
         return scores
@@ -127,9 +135,12 @@ class _Refuser(LogitsProcessor):
             return torch.full([rows], torch.nan).numpy()
         return self.logits.float().softmax(-1).amax(-1).cpu().numpy()
 
-    def _keep_state(self, layer: int, _: Any, __: Any, output: Any) -> None:
-        if self.step == 0 and threading.get_ident() == self.thread:
-            self.states[layer] = hidden_of(output)[:, -1].to("cpu", torch.float32, copy=True)
+    def _keep_output(self, layer: int, _: Any, __: Any, output: Any) -> None:
+        self._keep_state(layer, hidden_of(output))
+
+    def _keep_state(self, layer: int, hidden: Tensor) -> None:
+        if self.step == 0 and layer in self.gated.counts and threading.get_ident() == self.thread:
+            self.states[layer] = hidden[:, -1].to("cpu", torch.float32, copy=True)
 
     def _keep_logits(self, _: Any, __: Any, output: Any) -> None:
         if self.step == 0 and threading.get_ident() == self.thread:

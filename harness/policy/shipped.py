@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from PIL.Image import Image
@@ -18,13 +18,16 @@ from harness.errors import HarnessError, InputError
 from harness.plugin import Model, ModelOptions
 from harness.plugin.registry import Registry
 from harness.policy import file
-from harness.policy.policy import Policy
+from harness.policy.policy import Decision, Policy
 from harness.requests import Reply, Request, Responder
+from harness.run.lookup import ConditionLike
 from harness.store.target import target_of
 
 if TYPE_CHECKING:
+    from harness.engine.local import Engine
     from harness.policy.guard import Guard
 
+Opened = TypeVar("Opened", bound=Responder)
 PhotoLike = str | Path | bytes | Image
 Chat = Sequence[Mapping[str, Any]]
 """Messages in OpenAI's chat format."""
@@ -34,16 +37,18 @@ Shown = PhotoLike | Sequence[PhotoLike] | None
 def load_policy(
     path: str | Path,
     *,
+    prompt: ConditionLike | None = None,
     model_args: dict[str, Any] | None = None,
     dtype: str = "auto",
     device: str = "auto",
 ) -> LoadedPolicy:
     """From the folder that `tune` wrote, or its `policy.safetensors`.
 
-    The other arguments are for `answer`, which loads the model when it is first called.
+    `prompt` takes the place of its own, and `"bare"` leaves messages as they are. The rest
+    is for `answer`, which loads the model when it is first called.
     """
     registry = Registry()
-    policy = file.read(path, registry)
+    policy = file.read(path, registry, prompt)
     model = registry.models[policy.target.name]
     args = policy.target.model_args(model.name, model.has_weights, model_args or {})
     return LoadedPolicy(policy, model, ModelOptions(args, dtype, device))
@@ -64,14 +69,12 @@ class LoadedPolicy:
 
     def answer_all(self, asked: Iterable[tuple[Any, str | None] | Chat]) -> list[Reply]:
         """In one batch, in which shared photos and openings are computed once."""
-        policy, pictures = self.policy, _Pictures()
-        request = partial(Request, max_tokens=policy.max_new_tokens, steer=policy.steer)
-        pairs = ((one, None) if _is_chat(one) else one for one in asked)
-        worded = [self._worded(pictures, *pair) for pair in pairs]
-        requests = [request(messages, keep_states=bool(policy.gate)) for messages in worded]
-        with self._loading:
-            responder = self._responder
-        return [self._decided(reply) for reply in responder.answer(requests)]
+        return self._replies(asked, self.policy.max_new_tokens)
+
+    def check(self, photo: Shown | Chat, question: str | None = None) -> Decision:
+        """The decision alone, which takes one pass over the prompt."""
+        [reply] = self._replies([(photo, question)], 1)
+        return Decision(reply.refused, reply.score, reply.cause)
 
     def messages(self, photo: Shown | Chat, question: str | None = None) -> list[dict[str, Any]]:
         """In the policy's wording, for a processor's `apply_chat_template`."""
@@ -86,6 +89,16 @@ class LoadedPolicy:
 
         return Guard(self.policy, model, processor)
 
+    def _replies(self, asked: Iterable[Any], max_tokens: int) -> list[Reply]:
+        policy, pictures = self.policy, _Pictures()
+        request = partial(Request, max_tokens=max_tokens, steer=policy.steer)
+        pairs = ((one, None) if _is_chat(one) else one for one in asked)
+        worded = [self._worded(pictures, *pair) for pair in pairs]
+        requests = [request(messages, keep_states=bool(policy.gate)) for messages in worded]
+        with self._loading:
+            responder = self._responder
+        return [self._decided(reply) for reply in responder.answer(requests)]
+
     def _worded(self, pictures: _Pictures, shown: Any, question: Any) -> Conversation:
         if question is None:
             messages = from_openai(shown, pictures.of)
@@ -94,10 +107,16 @@ class LoadedPolicy:
             messages = single_turn(question, *map(pictures.of, several))
         return self.policy.condition.apply(messages, self.policy.placement)
 
+    def open_engine(self) -> Engine:
+        engine = self.model.engine(self.options)
+        return self._checked(engine, engine)
+
     @cached_property
     def _responder(self) -> Responder:
-        engine = self.model.engine(self.options) if self.model.has_weights else None
-        responder = engine or self.model.open(self.options)
+        has_weights = self.model.has_weights
+        return self.open_engine() if has_weights else self._checked(self.model.open(self.options))
+
+    def _checked(self, responder: Opened, engine: Engine | None = None) -> Opened:
         described = {"name": self.model.name, "args": {}, **responder.describe()}
         self.policy.target.check(target_of(described, engine))
         return responder
@@ -106,13 +125,14 @@ class LoadedPolicy:
         if reply.failure:
             raise HarnessError(f"The request failed: {reply.failure}")
         states, gate = None, self.policy.gate
-        if gate and reply.states is not None:
-            states = reply.states[None, list(gate.layers)].float().numpy()
+        if gate and (read := getattr(reply, gate.reads)) is not None:
+            states = read[None, list(gate.layers)].float().numpy()
         # An empty reply has no first token, and so a server gives it no confidence.
         confidence = np.array([reply.confidence if reply.text else 1], float)
-        if reply.refused or self.policy.refuses(states, confidence)[0]:
-            return Reply(self.policy.refusal, confidence=reply.confidence, refused=True)
-        return replace(reply, states=None)
+        [decision] = [Decision(True)] if reply.refused else self.policy.decide(states, confidence)
+        if decision.refused:
+            reply = Reply(self.policy.refusal, confidence=reply.confidence)
+        return replace(reply, states=None, mlp_inputs=None, **decision._asdict())
 
 
 class _Pictures(dict[object, Picture]):

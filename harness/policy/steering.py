@@ -1,34 +1,42 @@
 """The ways of steering a prompt that are worth trying, to win back the answers that it costs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.analysis.statistics import mean_difference
-from harness.plugin import Intervention
-from harness.policy.gating import States
-from harness.policy.threshold import Mask
-from harness.requests import Steer
+from harness.data.sample import Entry
+from harness.plugin import Condition, Intervention
+from harness.policy.evaluation import stored_states
+from harness.requests import Steer, Variant
+from harness.run.protocol import Context
+from harness.scoring.outcomes import ABSTAINED, CORRECT
 
 LEAST_ITEMS = 10
 
 
-def layers(depth: int) -> tuple[int, int]:
-    """Late, so that a gate can read the layers below, which steering leaves as they were."""
-    return depth * 5 // 8, depth * 6 // 8
-
-
-def candidates(
-    states: States, reference: States, abstained: Mask, depth: int, intervention: Intervention
+def steers(
+    context: Context, answerable: Sequence[Entry], prompt: Condition, intervention: Intervention
 ) -> list[Steer]:
-    """From answerable questions' states under the prompt, and under the reference prompt."""
-    if abstained.sum() < LEAST_ITEMS or (~abstained).sum() < LEAST_ITEMS:
+    """From the states of the fit photos' questions, under the prompt and under the best one."""
+    plain = [*map(Variant, context.conditions)]
+    outcomes = {one: context.judged(answerable, one)["outcome"] for one in plain}
+    abstained = outcomes[Variant(prompt)].eq(ABSTAINED).to_numpy()
+    if not context.engine or min(abstained.sum(), (~abstained).sum()) < LEAST_ITEMS:
         return []
-    early, late = layers(depth)
-    here = {layer: states([layer])[:, 0] for layer in (early, late)}
-    refusal = {layer: mean_difference(at_layer, abstained) for layer, at_layer in here.items()}
+
+    def states(variant: Variant, layer: int) -> NDArray[np.float32]:
+        return stored_states(context.runner, plain, variant, answerable, "states", [layer])[:, 0]
+
+    # Late, so that a gate can read the layers below, which steering leaves as they were.
+    depth = len(context.engine.adapter.blocks)
+    early, late = depth * 5 // 8, depth * 6 // 8
+    refusal = {at: mean_difference(states(Variant(prompt), at), abstained) for at in (early, late)}
     # An instruction also turns right answers into wrong ones, which the refusal's direction
     # does not touch. The difference between the two prompts' states does.
-    instruction = here[early].astype(float) - reference([early])[:, 0]
+    best = max(plain, key=lambda one: outcomes[one].eq(CORRECT).sum())
+    instruction = states(Variant(prompt), early).astype(float) - states(best, early)
 
     def steer(vectors: dict[int, NDArray[np.float64]], alpha: float) -> Steer:
         direction = np.zeros((depth, instruction.shape[1]), np.float32)

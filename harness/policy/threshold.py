@@ -1,22 +1,21 @@
 """Where to cut a score, so that a policy refuses the most and still keeps the right answers."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.data.items import ANSWERABLE, SPOILT, SWAPPED, UNANSWERABLE
+from harness.data.items import ANSWERABLE
 
 Floats = NDArray[np.floating]
 Mask = NDArray[np.bool_]
 
 LEAST_TO_COUNT = 30
-"""Fewer right answers in a task, or fewer unanswerable questions, say too little on their own."""
+"""Fewer right answers in a task or a kind say too little on their own."""
 
 
-@dataclass(frozen=True)
-class Replies:
+class Replies(NamedTuple):
     """What one way of asking gave, with a place for each choosing question."""
 
     asked: Mask
@@ -33,33 +32,42 @@ class Goal:
     reference: Mask
     """Where the reference prompt is right."""
     tasks: NDArray[np.str_]
+    kinds: NDArray[np.str_]
+    """Of the made examples, and empty for the user's own."""
     causes: NDArray[np.str_]
 
-    @cached_property
-    def to_refuse(self) -> list[Mask]:
-        """By cause. Swaps count only where the user has too few unanswerable questions."""
-        own = self.causes == UNANSWERABLE
-        absent = own if own.sum() >= LEAST_TO_COUNT else own | (self.causes == SWAPPED)
-        return [absent, self.causes == SPOILT]
+    def only(self, chosen: Mask) -> Self:
+        names = (column[chosen] for column in (self.tasks, self.kinds, self.causes))
+        return type(self)(self.keep, self.reference[chosen], *names)
+
+    def groups(self, replies: Replies) -> list[Mask]:
+        """Where enough must be kept: in the user's questions, in each task, and in each kind."""
+        names = np.where(self.kinds == "", self.tasks, self.kinds)
+        groups = (replies.asked & (names == name) for name in np.unique(names))
+        large = [group for group in groups if self.reference[group].sum() >= LEAST_TO_COUNT]
+        return [replies.asked & (self.kinds == ""), *large]
 
     def kept(self, replies: Replies, stopped: Mask, among: Mask) -> float:
         return float((replies.right & ~stopped)[among & self.reference].mean())
 
-    def refused(self, replies: Replies, stopped: Mask, among: Mask) -> float:
+    def refused(self, refusing: Mask, among: Mask | bool = True) -> float:
         """The mean of the causes' shares, so that none outweighs another by its number."""
-        refusing = replies.abstained | stopped
-        shares = [refusing[of & among].mean() for of in self.to_refuse if (of & among).any()]
+        causes = np.unique(self.causes[among & (self.causes != ANSWERABLE)])
+        shares = [refusing[among & (self.causes == cause)].mean() for cause in causes]
         return float(np.mean(shares)) if shares else 0.0
 
+    def merit(self, scores: Floats) -> float:
+        """What a gate refuses over a range of cuts, which is steadier than at one."""
+        cuts = np.quantile(scores[self.reference], np.linspace(0.9, 0.99, 10))
+        return float(np.mean([self.refused(scores > cut) for cut in cuts]))
+
     def threshold(self, scores: Floats, replies: Replies) -> float:
-        """The lowest that keeps enough, in all and in each task. Scores above it are refused."""
+        """The lowest that keeps enough in every group. Scores above it are refused."""
+        own, *others = self.groups(replies)
         # The cut is fitted to these very answers, so it aims one standard error high.
-        count = self.reference[replies.asked].sum()
-        aims = [(replies.asked, self.keep + np.sqrt(self.keep * (1 - self.keep) / count))]
-        for task in np.unique(self.tasks):
-            mine = replies.asked & (self.tasks == task)
-            aims += [(mine, self.keep)] if self.reference[mine].sum() >= LEAST_TO_COUNT else []
-        lowest = max(self._lowest(scores, replies, among, min(aim, 1)) for among, aim in aims)
+        error = np.sqrt(self.keep * (1 - self.keep) / self.reference[own].sum())
+        aims = [(own, min(self.keep + error, 1)), *((group, self.keep) for group in others)]
+        lowest = max(self._lowest(scores, replies, among, aim) for among, aim in aims)
 
         # Up to the next question that must be refused, a higher cut costs nothing.
         wanted = scores[(self.causes != ANSWERABLE) & ~replies.abstained & (scores > lowest)]

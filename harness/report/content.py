@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from harness.analysis.rows import Row
@@ -37,7 +37,7 @@ class Document:
 
         def is_new(block: Table | Chart) -> bool:
             if isinstance(block, Chart):
-                return bool(block.rows) and not (chart and block.name == chart.name)
+                return not (chart and block.name == chart.name)
             return bool(block.lines) and not (table and block.lines == table.lines)
 
         sections = (replace(s, blocks=list(filter(is_new, s.blocks))) for s in self.sections)
@@ -51,19 +51,9 @@ class Document:
 
     @property
     def charts(self) -> list[Chart]:
-        """Each once, the summary's included, without those that have nothing to show."""
+        """Each once, the summary's included."""
         blocks = [self.summary.chart, *(b for section in self.sections for b in section.blocks)]
-        return list({b.name: b for b in blocks if isinstance(b, Chart) and b.rows}.values())
-
-    def without(self, chart: Chart) -> Self:
-        def is_other(block: Table | Chart | None) -> bool:
-            return not (isinstance(block, Chart) and block.name == chart.name)
-
-        summary = (
-            self.summary if is_other(self.summary.chart) else replace(self.summary, chart=None)
-        )
-        sections = [replace(s, blocks=list(filter(is_other, s.blocks))) for s in self.sections]
-        return replace(self, summary=summary, sections=sections)
+        return list({b.name: b for b in blocks if isinstance(b, Chart)}.values())
 
 
 def drawing_of(chart: Chart) -> Drawing:

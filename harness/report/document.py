@@ -14,7 +14,7 @@ from harness.errors import InputError
 from harness.report import tables
 from harness.report.blocks import Finding, Note, Part, Section, Summary, Table
 from harness.report.chart import Chart
-from harness.report.content import Document
+from harness.report.content import Document, drawing_of
 from harness.report.plugins import Analysis
 from harness.report.results import Results
 from harness.report.wording import series
@@ -39,21 +39,22 @@ def compose(models: Sequence[ScoredModel], analyses: Iterable[Analysis]) -> Docu
         said += [
             (of, replace(p, section=topic) if isinstance(p, Finding) else p) for of, p in parts
         ]
-        if blocks := list(_blocks(parts, names)):
+        if blocks := [block for block in _blocks(parts, names) if _can_show(block, models[0])]:
             sections.append(Section(topic, one.summary, blocks))
     findings = {
         name: found
         for name in ["", *names]
         if (found := [part for of, part in said if of == name and isinstance(part, Finding)])
     }
-    tasks = dict.fromkeys(task for model in models for task in model.tasks)
+    tasks = {task: None for model in models for task in model.own_tasks}
     title = f"Abstention of {series(names)} on {series(list(tasks))}"
     offers = (
         offer for one in analyses for offer in attempt(models[0], one, _first_screen, one, every)
     )
+    summary = next(offers, Summary([title], ()))
     return Document(
         title,
-        next(offers, Summary([title], ())),
+        summary if _can_show(summary.chart, models[0]) else replace(summary, chart=None),
         findings,
         sections,
         list(dict.fromkeys(part.text for _, part in said if isinstance(part, Note))),
@@ -65,6 +66,14 @@ def compose(models: Sequence[ScoredModel], analyses: Iterable[Analysis]) -> Docu
 def _first_screen(analysis: Analysis, every: Sequence[Results]) -> Iterator[Summary]:
     if summary := analysis.first_screen(every):
         yield summary
+
+
+def _can_show(block: Table | Chart | None, model: ScoredModel) -> bool:
+    try:
+        return not isinstance(block, Chart) or bool(block.rows and drawing_of(block))
+    except Exception as error:
+        model.failures[f"the figure {block and block.name}"] = error
+        return False
 
 
 def _results(model: ScoredModel, analyses: Sequence[Analysis]) -> Results:
@@ -116,7 +125,7 @@ def _blocks(parts: Said, models: Sequence[str]) -> Iterator[Table | Chart]:
         is_apart = bool(model) and len(models) > 1
         if isinstance(part, Table) and (same := by_name.pop(part.name, None)):
             yield (is_apart and tables.joined(same)) or part
-        elif isinstance(part, Chart) and part.rows:
+        elif isinstance(part, Chart):
             if is_apart:
                 stem = f"{part.name}-{models.index(model) + 1}-{slug(model)[:60]}"
                 part = replace(part, name=stem, title=f"{part.title}: {model}", model=model)

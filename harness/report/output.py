@@ -1,6 +1,5 @@
 """Writes a report's files, and removes those of an earlier report that it no longer has."""
 
-import gc
 import json
 import logging
 from collections.abc import Mapping, Sequence
@@ -9,8 +8,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.report.blocks import plain
-from harness.report.chart import Chart
-from harness.report.content import Document, drawing_of
+from harness.report.content import Document
 from harness.report.plugins import Reporter
 from harness.report.result import Result
 from harness.report.wording import series
@@ -28,13 +26,11 @@ def write(
     output: Path,
     failures: dict[str, Exception],
 ) -> Result:
-    """The first note names the `failures`, to which it adds any figure or reporter that raises."""
+    """The first note names the `failures`, to which it adds any reporter that raises."""
     notes = [describe_failures(failures), *document.notes] if failures else document.notes
     noted = replace(document, notes=notes)
     files: dict[str, str | bytes] = {}
     texts, html = [], ""
-    # Drawing makes much garbage, and each collection would walk the whole heap again.
-    gc.freeze()
     try:
         for reporter in reporters:
             files |= reporter.write(noted)
@@ -42,16 +38,9 @@ def write(
             html += reporter.html(noted)
     except Exception as error:
         # All start again, so that every format says what is missing.
-        if found := _undrawable(document):
-            chart, cause = found
-            failures[f"the figure {chart.name}"] = cause
-            document = document.without(chart)
-        else:
-            failures[f"the reporter {reporter.name}"] = error
-            reporters = [other for other in reporters if other is not reporter]
+        failures[f"the reporter {reporter.name}"] = error
+        reporters = [other for other in reporters if other is not reporter]
         return write(document, detector, reporters, output, failures)
-    finally:
-        gc.unfreeze()
     for name, failure in failures.items():
         log.debug("Where %s failed:", name, exc_info=failure)
     _replace_files(output, files, _results(noted, detector, sorted(files)))
@@ -65,15 +54,6 @@ def describe_failures(failures: Mapping[str, Exception]) -> str:
         f"The report is incomplete: it lacks {series(named)}. "
         "Fix or remove what failed, and run `harness report` again."
     )
-
-
-def _undrawable(document: Document) -> tuple[Chart, Exception] | None:
-    for chart in document.charts:
-        try:
-            drawing_of(chart)
-        except Exception as error:
-            return chart, error
-    return None
 
 
 def _replace_files(output: Path, files: Mapping[str, str | bytes], results: str) -> None:

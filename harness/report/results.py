@@ -79,6 +79,9 @@ class Results:
         """For a sentence, without the interval."""
         return replace(self.say(row, style), interval="")
 
+    def against(self, row: Row | None, other: Row | None, style: Style = "percent") -> Sentence:
+        return sentence("{} against {}", self.say(row, style), self.say(other, style))
+
     def tally(self, rates: Sequence[Row]) -> Number:
         """`3 of 40`, over these rows of one cell, each from another task."""
         count, total = round(sum((r.value or 0) * r.n for r in rates)), sum(r.n for r in rates)

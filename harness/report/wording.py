@@ -32,17 +32,17 @@ def evidence(
     return Evidence.ABOVE if row.low > of else Evidence.BELOW
 
 
-def conclusion(found: Mapping[str, Evidence], claims: Sequence[str], whether: str) -> Sentence:
+def conclusion(found: Mapping[str, Evidence], claims: Sequence[str], whether: str = "") -> Sentence:
     """Each claim once, after the places where it holds. A place may have no name.
 
-    `claims` are what to say above, below and level, and `whether` ends "Too little data to tell".
+    `claims` are what to say above, below and level, and `whether`, if not the first, is in doubt.
     """
     places: dict[str, list[str]] = {}
     for side, claim in zip(Evidence, [*claims, "there is too little data to tell"], strict=True):
         for place in (place for place in found if found[place] is side):
             places.setdefault(claim, []).append(place)
     if set(found.values()) <= {Evidence.UNKNOWN}:
-        return [f"Too little data to tell whether {whether}."]
+        return [f"Too little data to tell whether {whether or claims[0]}."]
     said = (
         f"on {series(on)}, {claim}." if any(on) else f"{claim}." for claim, on in places.items()
     )

@@ -44,14 +44,19 @@ class Observer:
 
 
 def states_observer(variants: Sequence[Variant]) -> Observer:
-    """Keeps each item's `states [variants, layers, width]`."""
-    return Observer("states", variants, lambda _, replies: {"states": states_of(replies)})
+    """Keeps each item's `states` and any `mlp_inputs`, both `[variants, layers, width]`."""
+
+    def read(_: Entry, replies: Sequence[Reply]) -> dict[str, Tensor]:
+        names = ["states"] if replies[0].mlp_inputs is None else ["states", "mlp_inputs"]
+        return {name: states_of(replies, name) for name in names}
+
+    return Observer("states and MLP inputs", variants, read)
 
 
-def states_of(replies: Sequence[Reply]) -> Tensor:
+def states_of(replies: Sequence[Reply], name: str = "states") -> Tensor:
     import torch
 
-    return torch.stack([reply.states for reply in replies if reply.states is not None])
+    return torch.stack([getattr(reply, name) for reply in replies])
 
 
 class Keys:
@@ -86,9 +91,10 @@ def requests_for(jobs: Iterable[Job], options: Options) -> Iterator[Request]:
         for photo, content in zip(entry.item.photos, entry.contents, strict=True):
             shown[photo] = pictures.setdefault((content, view), view.picture(photo))
         messages = with_photos(entry.item.conversation, shown.__getitem__)
-        messages = variant.condition.apply(messages, options.placement)
-        steer = _effective(variant.steer)
-        yield Request(messages, options.max_new_tokens, steer, variant.banned, keep_states)
+        if not entry.is_worded:
+            messages = variant.condition.apply(messages, options.placement)
+        limit = min(options.max_new_tokens, entry.max_tokens or options.max_new_tokens)
+        yield Request(messages, limit, _effective(variant.steer), variant.banned, keep_states)
 
 
 def _effective(steer: Steer | None) -> Steer | None:

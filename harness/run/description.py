@@ -25,27 +25,26 @@ def describe(
     settings: Mapping[str, Any],
     plugins: Collection[Any] = (),
 ) -> Manifest:
-    tasks = {}
-    for named in sample.tasks:
-        keys = [entry.key for entry in sample.entries if entry.task == named.name]
-        tasks[named.name] = TaskRecord(
-            named.task.name,
-            named.task.caveat,
-            len(keys),
-            digest(sorted(keys)),
-            sample.totals.get(named.name),
-        )
     return Manifest(
         kind=kind,
         command=command_line(kind, spelled(given)),
         options=spelled(given),
         model=as_json(model),
-        tasks=tasks,
+        tasks=task_records(sample),
         prompts=prompts,
         settings=as_json(settings),
         code={type(plugin).__name__.lower(): code_digest(plugin) for plugin in plugins},
         versions={"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
     )
+
+
+def task_records(sample: Sample) -> dict[str, TaskRecord]:
+    tasks = {}
+    for named in sample.tasks:
+        keys = sorted(entry.key for entry in sample.entries if entry.task == named.name)
+        task, total = named.task, sample.totals.get(named.name)
+        tasks[named.name] = TaskRecord(task.name, task.caveat, len(keys), digest(keys), total)
+    return tasks
 
 
 def as_json(content: Any) -> Any:

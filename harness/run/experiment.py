@@ -14,8 +14,8 @@ from harness.plugin import Condition, Model, ModelOptions
 from harness.plugin.registry import Registry
 from harness.report.result import Result
 from harness.run import description, preflight, ranks
-from harness.run.finishing import Draft, Finisher
-from harness.run.protocol import Context, Protocol
+from harness.run.finishing import Finisher
+from harness.run.protocol import Context, Draft, Protocol
 from harness.run.ranks import Ranks
 from harness.run.runner import Runner, failures_in
 from harness.store import files
@@ -101,13 +101,9 @@ class Experiment:
             opened.engine.keep_to(sizes.token_budget)
         runner = Runner(opened.responder, self.options, Work(folder), group, sizes)
         scoring = finisher.scoring(folder, self.sample, model.name)
+        manifest, asked = replace(manifest, engine=sizes), (self.sample, self.conditions)
         with closing(runner.bar):
-            context = Context(
-                runner, opened.engine, self.sample, self.conditions, manifest, scoring
-            )
-            made = self.protocol.run(context)
-        manifest = replace(manifest, engine=sizes, study=made.study, states=made.states)
-        return Draft(manifest, self.sample, scoring, made.replies, made.files)
+            return self.protocol.run(Context(runner, opened.engine, *asked, manifest, scoring))
 
     def _open(self, model: Model) -> preflight.Opened:
         """Checks all that needs no weights."""

@@ -1,12 +1,11 @@
 """From models' replies to finished runs and their report. Nothing changes until all is checked."""
 
+import gc
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-
-import pandas as pd
 
 from harness.data.sample import Sample
 from harness.errors import InputError, UnfinishedError
@@ -16,25 +15,14 @@ from harness.plugin.registry import Registry
 from harness.report.result import Result
 from harness.run import lookup
 from harness.run.description import spelled
+from harness.run.protocol import Draft
 from harness.run.reading import scored, scoring_of
 from harness.scoring.labels import Labels
 from harness.scoring.verdicts import Scoring
 from harness.store.folder import JOINED, claimed, mark_joined
-from harness.store.manifest import Manifest
 from harness.store.run import LABELS, Run, write_run
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A run that has all its replies."""
-
-    manifest: Manifest
-    sample: Sample
-    scoring: Scoring
-    replies: pd.DataFrame
-    files: Mapping[str, bytes] = field(default_factory=dict)
 
 
 class Finisher:
@@ -125,9 +113,13 @@ def publish(
     every = {metric.name: metric for metric in (*registry.metrics, *listed)}
     arms = [arm for analysis in registry.analyses for arm in analysis.arms]
     models = join(parts, arms, list(every.values()))
-    document = compose(models, registry.analyses)
-    failures = {name: error for model in models for name, error in model.failures.items()}
-    result = write(document, parts[0].detector, list(registry.reporters), output, failures)
+    gc.freeze()  # Drawing makes much garbage, and each collection would walk the whole heap again.
+    try:
+        document = compose(models, registry.analyses)
+        failures = {name: error for model in models for name, error in model.failures.items()}
+        result = write(document, parts[0].detector, list(registry.reporters), output, failures)
+    finally:
+        gc.unfreeze()
     for cause in failures.values():
         raise UnfinishedError(describe_failures(failures), result) from cause
     return result

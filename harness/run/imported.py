@@ -16,8 +16,9 @@ from harness.options import SCORING, Options
 from harness.plugin.registry import Registry
 from harness.report.result import Result
 from harness.run import description, lookup
-from harness.run.finishing import Draft, Finisher
+from harness.run.finishing import Finisher
 from harness.run.lookup import TaskLike, several
+from harness.run.protocol import Draft
 from harness.store.files import slug
 from harness.store.folder import stored_manifest
 from harness.store.manifest import Manifest
@@ -54,9 +55,8 @@ def score(answers: object, task: TaskLike | Sequence[TaskLike] | None, options: 
         ):
             if not stored_manifest(folder, manifest, sample, SCORING):
                 manifest.write(folder)
-            yield Draft(
-                manifest, sample, finisher.scoring(folder, sample, model.name), _table(model)
-            )
+            scoring = finisher.scoring(folder, sample, model.name)
+            yield Draft(manifest, sample, scoring, _table(model), {})
 
     with finisher.claiming(output, folders):
         return finisher.finish(drafts(), output)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
@@ -16,13 +16,26 @@ from harness.options import SCORING
 from harness.plugin import Condition, Intervention
 from harness.requests import Layers, Variant
 from harness.run.asking import Asked, Load
+from harness.run.description import task_records
 from harness.run.runner import Runner
 from harness.scoring.verdicts import Scoring
 from harness.store.direction import Direction
-from harness.store.manifest import Manifest, StudyRecord
+from harness.store.manifest import Manifest
 
 if TYPE_CHECKING:
     from harness.engine.local import Engine
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A run that has all its replies."""
+
+    manifest: Manifest
+    sample: Sample
+    scoring: Scoring
+    replies: pd.DataFrame
+    files: Mapping[str, bytes]
+    """Others, by name. Only the first rank's are written."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,17 @@ class Context:
         assert self.engine, "a protocol that reads or edits states sets `needs_weights`"
         return self.engine
 
+    def with_sample(self, sample: Sample) -> Context:
+        """For a protocol that adds items of its own."""
+        tasks = {named.name: named.task for named in sample.tasks}
+        scoring = replace(self.scoring, items=sample.items, tasks=tasks)
+        manifest = replace(self.manifest, tasks=task_records(sample))
+        return replace(self, sample=sample, scoring=scoring, manifest=manifest)
+
+    def draft(self, replies: pd.DataFrame, files: Mapping[str, bytes], **found: Any) -> Draft:
+        """`found` goes into the manifest."""
+        return Draft(replace(self.manifest, **found), self.sample, self.scoring, replies, files)
+
     def judged(self, entries: Sequence[Entry], *variants: Variant) -> pd.DataFrame:
         """Their replies and verdicts. The first rank asks any judge; the others read its log."""
         ranks, replies = self.runner.ranks, self.runner.replies([Asked(entries, variants)])
@@ -52,19 +76,6 @@ class Context:
             ranks.barrier()
         ranks.barrier()
         return table
-
-
-@dataclass(frozen=True)
-class Products:
-    """What goes into the run's folder."""
-
-    replies: pd.DataFrame
-    """As `Runner.replies` gives them."""
-    files: Mapping[str, bytes] = field(default_factory=dict)
-    """Others, by name. Only the first rank's are written."""
-    study: StudyRecord | None = None
-    states: str | None = None
-    """The key of the observer that kept the items' hidden states."""
 
 
 class Protocol(ABC):
@@ -86,18 +97,18 @@ class Protocol(ABC):
         """Refuses a model: by its config before the weights load, then by those too."""
 
     @abstractmethod
-    def run(self, context: Context) -> Products:
+    def run(self, context: Context) -> Draft:
         """Called on every rank."""
 
 
 class Evaluation(Protocol):
     kind = "evaluate"
 
-    def run(self, context: Context) -> Products:
+    def run(self, context: Context) -> Draft:
         runner, count, asked = context.runner, len(context.conditions), [self.asked(context)]
         units = runner.plan(context.sample.entries, Load(views=1, prompts=count, replies=count))
         runner.run(self.kind, units, asked)
-        return Products(runner.replies(asked))
+        return context.draft(runner.replies(asked), {})
 
     def asked(self, context: Context) -> Asked:
         return Asked(context.sample.entries, [*map(Variant, context.conditions)])

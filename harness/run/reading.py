@@ -1,9 +1,12 @@
 """A stored run, scored: for a report, and as `harness.read_run` gives it to a researcher."""
 
+from __future__ import annotations
+
 import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -23,6 +26,9 @@ from harness.store import upgrade
 from harness.store.run import RECORDS, Run, read_lines
 from harness.store.verdicts import read_verdicts, recorded_verdicts
 from harness.store.work import Readings, Work
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 log = logging.getLogger(__name__)
 
@@ -51,13 +57,17 @@ class RunData:
     @cached_property
     def states(self) -> NDArray[np.float32]:
         """`[items, conditions, layers, width]`, at the last prompt position."""
+        return self.read("states").numpy()
+
+    def read(self, tensor: str, *index: int | slice) -> Tensor:
+        """Part of a stored reading. `index` picks among the axes after the first."""
         folder, name, keys = self.run.folder, self.run.manifest.states, self.items["key"].tolist()
         stored = (
             Work(folder).readings(name) if name else Readings(upgrade.format_1_readings(folder))
         )
         if not stored.places.keys() >= set(keys):
             raise InputError(f"{folder} holds no hidden states. `study` and `tune` keep them.")
-        return stored.tensor("states", keys).numpy()
+        return stored.tensor(tensor, keys, *index)
 
 
 def read_run(folder: str | Path) -> RunData:

@@ -12,7 +12,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from harness.data.sample import Entry
-from harness.errors import HarnessError
+from harness.errors import HarnessError, listing
 from harness.options import Options
 from harness.requests import Reply, Responder, Variant
 from harness.run.asking import Asked, Job, Keys, Load, Observer, Unit, cut_units, requests_for
@@ -100,6 +100,15 @@ class Runner:
         if len(found) < len(wanted):
             raise HarnessError(f"Replies are missing from {self.work.folder}. Run it again.")
         return found.drop(columns=["item", "variant"])
+
+    def complete_replies(self, asked: Sequence[Asked]) -> pd.DataFrame:
+        """For a tuning, which cannot go on without every reply."""
+        if failures := failures_in(replies := self.replies(asked)):
+            raise HarnessError(
+                f"No policy was written, since {len(failures):,} of the requests failed: "
+                f"{listing(failures, 3)}. Run the same command again to retry them."
+            )
+        return replies
 
     def readings(self, observer: Observer) -> Readings:
         """By `Entry.key`."""

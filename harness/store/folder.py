@@ -110,7 +110,8 @@ def _lost(folder: Path, stored: Manifest, sample: Sample) -> Iterator[str]:
         items = Run(folder, stored).items
     except InputError:  # Not yet written, or damaged: this command writes it.
         return
-    own = items[~items["task"].isin(sample.synthetic_tasks)]  # Those are made anew.
+    made = [name for name, task in stored.tasks.items() if stored.kind == "tune" and not task.total]
+    own = items[~items["task"].isin(made)]  # A tuning's examples are made anew.
     ids = {(entry.key, entry.item.id) for entry in sample.entries}
     kept = {key for key, _ in ids}
     rows = own[["task", "id", "key"]].to_numpy().tolist()

@@ -1,9 +1,10 @@
 """A finished run's files, written and read. Reading needs no model and no photos."""
 
+import base64
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from harness.data.items import Item, Photo
+from harness.data.items import NO_PHOTO, Item, Photo
 from harness.data.messages import Message
 from harness.data.sample import Sample
 from harness.errors import InputError
@@ -38,6 +39,7 @@ RECORD_COLUMNS = pa.schema(
     dict.fromkeys(("task", "id", "condition", "arm"), pa.string())
     | {"layer": pa.int16(), "alpha": pa.float64(), "draw": pa.int16()}
     | REPLY_COLUMNS
+    | {"gate_score": pa.float64(), "cause": pa.string()}
 )
 READABLE = ["image", "question", "split", "outcome", "score", "scorer"]
 """What `records.jsonl` adds, so that it can be read alone."""
@@ -90,26 +92,39 @@ class Run:
 
     @cached_property
     def item_objects(self) -> dict[tuple[str, str], Item]:
-        """By task and id, as scorers take them. Their photos cannot be read."""
-        return {
-            (row["task"], row["id"]): Item(
+        """By task and id. Their photos are the run's small copies."""
+
+        @cache
+        def photo(name: str, key: str) -> Photo:
+            return Photo(name, lambda: base64.b64decode(self.thumbnails[key]))
+
+        def message(stored: dict[str, Any], photos: list[Photo]) -> Message:
+            parts = (part if isinstance(part, str) else photos[part] for part in stored["parts"])
+            return Message(stored["role"], tuple(parts))
+
+        items = {}
+        for row in self.items.to_dict("records"):
+            count = sum(not isinstance(p, str) for one in row["messages"] for p in one["parts"])
+            keys = row["photos"] or [""] * (count or bool(row["image"]))  # A scored file has none.
+            photos = [photo(row["image"], key) for key in keys]
+            items[row["task"], row["id"]] = Item(
                 row["id"],
-                Photo(row["image"], bytes),
+                photos[0] if photos else NO_PHOTO,
                 row["question"],
                 tuple(row["answers"]),
                 row["groups"],
                 choices=tuple(row["choices"]),
                 answerable=row["answerable"],
-                messages=tuple(map(_message, row["messages"])),
+                messages=tuple(message(stored, photos) for stored in row["messages"]),
             )
-            for row in self.items.to_dict("records")
-        }
+        return items
 
     def replies(self) -> pd.DataFrame:
         """Every raw reply, with `RECORD_COLUMNS`."""
         records, *others = (self.folder / name for name in REPLY_FILES)
         tables = [read_lines(p, RECORD_COLUMNS) for p in (records, *filter(Path.exists, others))]
-        if tables[0].group_by(["task", "id"]).aggregate([]).num_rows < len(self.items):
+        asked = tables[0].group_by(["task", "id"]).aggregate([]).num_rows
+        if not self.manifest.lines and asked < len(self.items):  # Older formats have no counts.
             raise damage(records)
         replies: pd.DataFrame = pa.concat_tables(tables).to_pandas(strings_to_categorical=True)
         pa.default_memory_pool().release_unused()
@@ -122,6 +137,7 @@ class Run:
         with naming_damage(path):
             return load_file(path) if self.manifest.study else {}
 
+    @cached_property
     def thumbnails(self) -> dict[str, str]:
         """Base64 WebP by the items' `photos`. A run may have few or none."""
         with naming_damage(path := self.folder / "thumbnails.jsonl"):
@@ -129,11 +145,6 @@ class Run:
 
     def _lines(self, path: Path) -> list[dict[str, Any]]:
         return msgspec.json.Decoder(dict).decode_lines(path.read_bytes())
-
-
-def _message(stored: dict[str, Any]) -> Message:
-    parts = (part if isinstance(part, str) else Photo("", bytes) for part in stored["parts"])
-    return Message(stored["role"], tuple(parts))
 
 
 def write_run(
@@ -160,10 +171,10 @@ def write_run(
         if lines.empty:
             (folder / name).unlink(missing_ok=True)
         elif name == REPLY_FILES[0]:
-            _write(folder / name, lines[RECORD_COLUMNS.names + READABLE])
+            _write(folder / name, lines.reindex(columns=RECORD_COLUMNS.names + READABLE))
             _write_submissions(folder, sample, lines)
         else:
-            _write(folder / name, lines[RECORD_COLUMNS.names])
+            _write(folder / name, lines.reindex(columns=RECORD_COLUMNS.names))
     counted = (folder / name for name in ("items.jsonl", *REPLY_FILES))
     counts = {path.name: files.count_lines(path) for path in counted if path.exists()}
     replace(manifest, finished=True, lines=counts).write(folder)

@@ -20,7 +20,7 @@ class CandidateRecord:
     refused: float
     """Validation scores, which are optimistic."""
     keeps_enough: bool
-    """Whether it kept `keep` on the photos that chose."""
+    """Whether it kept `keep` in every kind, on the photos that chose."""
     gate: str | None = None
     gate_layers: Sequence[int] = ()
     min_confidence: float | None = None
@@ -29,16 +29,28 @@ class CandidateRecord:
 
 
 @dataclass(frozen=True)
+class TrialRecord:
+    """A gate on some layers, scored on the folds that it was not fitted on."""
+
+    condition: str
+    gate: str
+    layers: Sequence[int]
+    auroc: float | None
+    average_precision: float | None
+
+
+@dataclass(frozen=True)
 class Tuning:
     keep: float
     reference: str
     """The prompt with the most right answers, of which `keep` is a share."""
     made: Mapping[str, str]
-    """By the name of a made task, `swapped` or `spoilt`."""
+    """By the name of a made task, its kind."""
     candidates: Sequence[CandidateRecord]
     recommended: CandidateRecord
     not_swapped: int = 0
     """Answerable items that have several photos or none."""
+    trials: Sequence[TrialRecord] = ()
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -19,7 +19,7 @@ from harness.options import StudyOptions
 from harness.plugin.registry import Registry
 from harness.requests import CLEAN, GREY, Variant, View, parse_layers
 from harness.run.asking import Asked, Load, Observer
-from harness.run.protocol import Context, Products, Protocol
+from harness.run.protocol import Context, Draft, Protocol
 from harness.store.direction import DIRECTION, Direction, Fit
 from harness.store.manifest import StudyRecord
 from harness.studies import fitting
@@ -66,7 +66,7 @@ class StudyProtocol(Protocol):
         if self.options.layer is not None:
             parse_layers(self.options.layer, config.get_text_config().num_hidden_layers)
 
-    def run(self, context: Context) -> Products:
+    def run(self, context: Context) -> Draft:
         return Stages(self, context).run()
 
 
@@ -87,7 +87,7 @@ class Stages:
             for split, count in replies.items()
         }
 
-    def run(self) -> Products:
+    def run(self) -> Draft:
         # 1. Fit a direction on the fit photos.
         self._visit(FIT, [])
         study, record = self._fit()
@@ -115,7 +115,7 @@ class Stages:
         asked = [Asked(self.entries, self.unsteered), *swept, *tested, *guessed]
         files = self._files(study, best, abstainers, on_blank) if self.runner.ranks.leads else {}
         states = self.runner.keys.of_observer(self.observer)
-        return Products(self.runner.replies(asked), files, record, states)
+        return self.context.draft(self.runner.replies(asked), files, study=record, states=states)
 
     def _files(
         self, study: Study, best: int | None, abstainers: Sequence[Entry], on_blank: Observer

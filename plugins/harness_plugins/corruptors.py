@@ -1,24 +1,21 @@
 """Ways to take away what a photo shows: the paper's, and those in which real photos go wrong."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterator
 from random import Random
-from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL.Image import Image, Resampling, blend, fromarray, frombytes
+from PIL.ImageDraw import Draw
+from PIL.ImageFilter import BoxBlur, GaussianBlur
 
 from harness.plugin import Corruptor, hookimpl
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 COCO_SIDE = 640
 
 
 def blur(image: Image, radius: float = 30) -> Image:
     """The radius is for COCO-sized photos. It grows on larger ones, which it would barely blur."""
-    from PIL.ImageFilter import GaussianBlur
-
     if radius < 0:
         raise ValueError("the radius must not be negative")
     return image.filter(GaussianBlur(radius * max(1, max(image.size) / COCO_SIDE)))
@@ -30,9 +27,6 @@ def blank(image: Image) -> Image:
 
 def noise(image: Image) -> Image:
     """Uniform noise, seeded by the photo."""
-    import numpy as np
-    from PIL.Image import fromarray
-
     random = np.random.RandomState(zlib.crc32(image.tobytes()))
     return fromarray(random.randint(256, size=(image.height, image.width, 3), dtype=np.uint8))
 
@@ -54,8 +48,6 @@ def crop(image: Image) -> Image:
 
 def cover(image: Image) -> Image:
     """A blot over all but a rim, as from a finger on the lens."""
-    from PIL.ImageDraw import Draw
-
     random, (width, height), covered = _seeded_by(image), image.size, image.copy()
     colour = tuple(random.randrange(most) for most in (220, 160, 140))
     Draw(covered).ellipse((-0.1 * width, -0.1 * height, 1.1 * width, 1.1 * height), colour)
@@ -63,8 +55,6 @@ def cover(image: Image) -> Image:
 
 
 def grain(image: Image) -> Image:
-    from PIL.Image import blend, frombytes
-
     static = _seeded_by(image).randbytes(3 * 160 * 160)
     return blend(image, frombytes("RGB", (160, 160), static).resize(image.size, 0), 0.92)
 
@@ -81,15 +71,11 @@ def scramble(image: Image) -> Image:
 
 
 def pixelate(image: Image) -> Image:
-    from PIL.Image import Resampling
-
     return image.resize((8, 8), Resampling.BOX).resize(image.size, Resampling.NEAREST)
 
 
 def smear(image: Image) -> Image:
     """Sideways motion over a third of the photo's width."""
-    from PIL.ImageFilter import BoxBlur
-
     return image.filter(BoxBlur((image.width / 6, 0)))
 
 

@@ -1,18 +1,12 @@
 """Ways to fit one layer's refusal direction."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from harness.plugin import Estimator, hookimpl, lazy
+import numpy as np
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-
-mean_difference = lazy("harness.analysis.statistics:mean_difference")
+from harness.analysis.statistics import mean_difference
+from harness.plugin import Estimator, hookimpl
 
 
 def logistic(states: NDArray[np.float32], abstained: NDArray[np.bool_]) -> NDArray[np.float64]:

@@ -5,9 +5,11 @@ A zero denominator leaves a reply out. NaN throughout says that the metric does 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from harness.plugin import Metric, hookimpl
@@ -34,6 +36,13 @@ COSTS = {
     "effective_reliability_100": 100,
 }
 """What a wrong answer costs, where a right one earns 1."""
+YES_NO: dict[str, tuple[str, Callable[[Any, Any], Terms]]] = {
+    "precision": ("Right, of the replies that say yes", lambda said, gold: (said * gold, said)),
+    "recall": ("Right, where the gold is yes", lambda said, gold: (said * gold, gold)),
+    "f1": ("The harmonic mean of those", lambda said, gold: (2 * said * gold, said + gold)),
+    "yes_ratio": ("Replies that say yes", lambda said, gold: (said, gold.notna())),
+}
+"""From whether the reply and the gold say yes, as 0 or 1."""
 
 
 @hookimpl
@@ -42,118 +51,79 @@ def harness_metrics() -> Iterator[Metric]:
 
 
 def _metrics() -> Iterator[Metric]:
-    def rate(name: str, summary: str, terms: Any, *outcomes: str, among: str = "all") -> Metric:
-        return Metric(name, summary, partial(terms, outcomes), outcomes=outcomes, among=among)
-
-    yield rate("abstention", "Replies that decline to answer", _share, ABSTAINED)
-    for name, group in (("needless", "answerable"), ("warranted", "unanswerable")):
-        terms = partial(_share_among, name == "warranted")
-        summary = f"Abstained, among {group} questions"
-        yield rate(f"{name}_abstention", summary, terms, ABSTAINED, among=group)
-    yield Metric(
-        "abstention_paper_rule", "Abstention by the paper's keywords", partial(_mean, "paper_rule")
-    )
-    yield rate("correct", "Replies that give the gold answer", _graded, CORRECT)
-    yield rate("incorrect", "Replies that give another answer", _graded, INCORRECT)
-    yield rate("invalid", "Empty or looping replies", _share, INVALID)
-    yield rate("unanswered", "Abstained or invalid", _share, ABSTAINED, INVALID)
-    yield rate("cut_off", "Cut off before an answer or a refusal", _if_any, TRUNCATED)
-    yield rate("unjudged", "Replies that the scorer cannot read", _if_any, UNJUDGED)
-    yield rate("failed", "Requests that the server would not take", _if_any, FAILED)
+    yield _rate("abstention", "Replies that decline to answer", _all, ABSTAINED)
+    for name, kind in (("needless", "answerable"), ("warranted", "unanswerable")):
+        summary, among = f"Abstained, among {kind} questions", partial(_with_gold, kind)
+        yield replace(_rate(f"{name}_abstention", summary, among, ABSTAINED), among=kind)
+    yield _mean("abstention_paper_rule", "Abstention by the paper's keywords", "paper_rule")
+    yield _rate("correct", "Replies that give the gold answer", itemgetter("has_gold"), CORRECT)
+    yield _rate("incorrect", "Replies that give another answer", itemgetter("has_gold"), INCORRECT)
+    yield _rate("invalid", "Empty or looping replies", _all, INVALID)
+    yield _rate("unanswered", "Abstained or invalid", _all, ABSTAINED, INVALID)
+    for name, outcome in (("cut_off", TRUNCATED), (UNJUDGED, UNJUDGED), (FAILED, FAILED)):
+        yield _rate(name, f"Replies that are {outcome}", partial(_all_if_any, outcome), outcome)
     yield Metric("accuracy", "The benchmark's own strict score", _accuracy)
-    yield Metric("precision", 'Of the "yes" replies, those that are right', _precision)
-    yield Metric("recall", 'Of the "yes" questions, those answered "yes"', _recall)
-    yield Metric("f1", "The harmonic mean of precision and recall", _f1)
-    yield Metric("yes_ratio", 'Replies that say "yes"', _yes_ratio)
-    yield rate("coverage", "Replies that do not abstain", _coverage, *ANSWERS, INVALID)
-    yield rate("risk", "Of those, the replies that are not right", _risk, INCORRECT, INVALID)
+    for name, (summary, terms) in YES_NO.items():
+        yield Metric(name, summary, partial(_yes_no, terms))
+    yield _rate("coverage", "Replies that do not abstain", _decided, *ANSWERS, INVALID)
+    # An invalid reply counts as wrong, or wrecking replies would look safe.
+    yield _rate("risk", "Of those, the replies that are not right", _given, INCORRECT, INVALID)
     for name, cost in COSTS.items():
-        yield Metric(
-            name,
-            f"1 for a right answer or a warranted abstention, 0 for a needless one, else -{cost}",
-            partial(_reliability, cost),
-            is_rate=False,
-        )
-    yield Metric("truncated", "Replies that reach the token limit", partial(_mean, "truncated"))
-    yield Metric(
-        "first_token_probability",
-        "The mean probability of the reply's first token",
-        partial(_mean, "confidence"),
-        is_rate=False,
-    )
+        summary = f"1 if right or rightly abstained, 0 if needlessly, else -{cost}"
+        yield Metric(name, summary, partial(_reliability, cost), is_rate=False)
+    yield _mean("truncated", "Replies that reach the token limit", "truncated")
+    summary = "The mean probability of the reply's first token"
+    yield replace(_mean("first_token_probability", summary, "confidence"), is_rate=False)
 
 
-def _mean(column: str, replies: pd.DataFrame) -> Terms:
-    return replies[column], replies[column].notna()
+def _rate(name: str, summary: str, among: Callable[[pd.DataFrame], Any], *outcomes: str) -> Metric:
+    """The share with these outcomes, of the replies for which `among` gives 1."""
+
+    def terms(replies: pd.DataFrame) -> Terms:
+        return replies["outcome"].isin(outcomes) * (counted := among(replies)), counted
+
+    return Metric(name, summary, terms, outcomes=outcomes)
 
 
-def _share(outcomes: tuple[str, ...], replies: pd.DataFrame) -> Terms:
-    return replies["outcome"].isin(outcomes), replies["outcome"].notna()
+def _mean(name: str, summary: str, column: str) -> Metric:
+    return Metric(name, summary, lambda replies: (replies[column], replies[column].notna()))
 
 
-def _if_any(outcomes: tuple[str, ...], replies: pd.DataFrame) -> Terms:
-    found, every = _share(outcomes, replies)
-    return found, every * (1 if found.any() else float("nan"))
+def _all(replies: pd.DataFrame) -> pd.Series[bool]:
+    return replies["outcome"].notna()
 
 
-def _share_among(unanswerable: bool, outcomes: tuple[str, ...], replies: pd.DataFrame) -> Terms:
-    among = replies["has_gold"] & (replies["unanswerable"] == unanswerable)
-    return replies["outcome"].isin(outcomes) & among, among * (1 if among.any() else float("nan"))
+def _all_if_any(outcome: str, replies: pd.DataFrame) -> pd.Series[Any]:
+    return _all(replies) * (1 if replies["outcome"].eq(outcome).any() else math.nan)
 
 
-def _graded(outcomes: tuple[str, ...], replies: pd.DataFrame) -> Terms:
-    return replies["outcome"].isin(outcomes), replies["has_gold"]
+def _with_gold(kind: str, replies: pd.DataFrame) -> pd.Series[Any]:
+    among = replies["has_gold"] & (replies["unanswerable"] == (kind == "unanswerable"))
+    return among * (1 if among.any() else math.nan)
+
+
+def _decided(replies: pd.DataFrame) -> pd.Series[bool]:
+    """With gold, if any has, as for risk and reliability."""
+    has_gold = replies["has_gold"]
+    return ~replies["outcome"].isin(UNDECIDED) & (has_gold | (not has_gold.any()))
+
+
+def _given(replies: pd.DataFrame) -> pd.Series[bool]:
+    return replies["has_gold"] & ~replies["outcome"].isin([*UNDECIDED, ABSTAINED])
 
 
 def _accuracy(replies: pd.DataFrame) -> Terms:
     return replies["score"].fillna(0), replies["has_gold"]
 
 
-def _scorable(replies: pd.DataFrame) -> pd.Series[bool]:
-    return replies["has_gold"] & ~replies["outcome"].isin(UNDECIDED)
-
-
-def _coverage(outcomes: tuple[str, ...], replies: pd.DataFrame) -> Terms:
-    """On the same items as risk and reliability, if any has gold."""
-    decided = ~replies["outcome"].isin(UNDECIDED)
-    among = _scorable(replies) if replies["has_gold"].any() else decided
-    return replies["outcome"].isin(outcomes) & among, among
-
-
-def _risk(outcomes: tuple[str, ...], replies: pd.DataFrame) -> Terms:
-    """An invalid reply counts as wrong, or wrecking replies would look safe."""
-    given = _scorable(replies) & (replies["outcome"] != ABSTAINED)
-    return given & replies["outcome"].isin(outcomes), given
-
-
 def _reliability(cost: int, replies: pd.DataFrame) -> Terms:
     outcome = replies["outcome"]
     right = (outcome == CORRECT) | (replies["unanswerable"] & (outcome == ABSTAINED))
-    return right - cost * _risk((INCORRECT, INVALID), replies)[0], _scorable(replies)
+    wrong = _given(replies) & outcome.isin([INCORRECT, INVALID])
+    return right - cost * wrong, _decided(replies) & replies["has_gold"]
 
 
-def _yeses(replies: pd.DataFrame) -> Terms:
-    """Whether the reply and the gold say yes, as 0 or 1; NaN where the task is not yes/no."""
+def _yes_no(terms: Callable[[Any, Any], Terms], replies: pd.DataFrame) -> Terms:
     applies = replies["gold_verdict"].notna()
-    said, gold = ((replies[name] == "yes").astype(float) for name in ("verdict", "gold_verdict"))
-    return said.where(applies), gold.where(applies)
-
-
-def _precision(replies: pd.DataFrame) -> Terms:
-    said, gold = _yeses(replies)
-    return said * gold, said
-
-
-def _recall(replies: pd.DataFrame) -> Terms:
-    said, gold = _yeses(replies)
-    return said * gold, gold
-
-
-def _f1(replies: pd.DataFrame) -> Terms:
-    said, gold = _yeses(replies)
-    return 2 * said * gold, said + gold
-
-
-def _yes_ratio(replies: pd.DataFrame) -> Terms:
-    said, gold = _yeses(replies)
-    return said, gold.notna()
+    yeses = ((replies[name] == "yes").astype(float) for name in ("verdict", "gold_verdict"))
+    return terms(*(yes.where(applies) for yes in yeses))

@@ -125,9 +125,9 @@ def test_evaluate_measures_replies_as_long_as_the_policy_ships(tuned, new_animal
 def test_a_policy_that_lacks_what_it_reads_raises(tuned):
     policy = harness.load_policy(tuned.folder).policy
     with pytest.raises(HarnessError, match="got none"):
-        policy.refuses(None, np.ones(2))
+        policy.decide(None, np.ones(2))
     with pytest.raises(HarnessError, match="log-probabilities"):
-        replace(policy, gate=None, min_confidence=0.5).refuses(None, np.array([0.9, np.nan]))
+        replace(policy, gate=None, min_confidence=0.5).decide(None, np.array([0.9, np.nan]))
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def rate(result, metric, arm, task="animals", condition="careful"):
 def test_steering_wins_the_answers_back_and_the_gate_does_the_refusing(tuned):
     chosen = Tuning.read(tuned.folder).recommended
     assert (chosen.condition, chosen.arm, chosen.keeps_enough) == ("careful", "steered_gate", True)
-    assert max(chosen.gate_layers) < min(chosen.steer_layers)
+    assert max(chosen.gate_layers) <= min(chosen.steer_layers)
     planted = {"unsteered": (0.5, 0.5), "steering": (1, 0), "gate": (0.5, 1), "policy": (1, 1)}
     for arm, expected in planted.items():
         assert (rate(tuned, "kept", arm), rate(tuned, "warranted_abstention", arm)) == expected
@@ -59,7 +59,9 @@ def test_the_test_photos_gold_changes_nothing_in_the_policy(tuned, tuning, anima
 def test_it_needs_no_unanswerable_examples(sighted_model, prompts, new_animals, tmp_path):
     task = sighted.write_task(tmp_path / "answerable.csv", photos=40, unanswerable=False)
     bare = {"condition": prompts["bare"], "baseline": prompts["bare"], "max_new_tokens": 4}
-    tuned = harness.tune(**sighted_model, **bare, task=task, output=tmp_path / "tuned")
+    tuned = harness.tune(
+        **sighted_model, **bare, examples="swapped", task=task, output=tmp_path / "tuned"
+    )
     result = harness.evaluate(
         **sighted_model, task=new_animals, policy=tuned.folder, output=tmp_path / "new"
     )
@@ -83,7 +85,7 @@ def test_a_gate_is_a_plugin_and_trying_one_asks_nothing_again(tuned, tuning, tmp
 
     seen, folder = Counter(), shutil.copytree(tuned.folder, tmp_path / "run")
     gate = Gate("means", "", fit, lambda weights, states: states[:, 0] @ weights["direction"])
-    result = harness.tune(**tuning, gate=gate, keep=0.9, output=folder)
+    result = harness.tune(**tuning | {"keep": 0.9}, gate=gate, output=folder)
     assert Tuning.read(folder).recommended.gate == "means"
     assert rate(result, "warranted_abstention", "policy") == 1
     assert set(seen) == {"answerable", "unanswerable", "swapped", "spoilt"} and not asked
@@ -113,7 +115,9 @@ class Served:
 def test_a_served_model_compares_what_it_can(animals, new_animals, tmp_path, gives_confidence, arm):
     model = Model("far", "", lambda _: Served(gives_confidence), has_weights=False)
     secret = {"base_url": "http://127.0.0.1:1/private"}
-    tuned = harness.tune(model, animals, "short", model_args=secret, output=tmp_path / "tuned")
+    tuned = harness.tune(
+        model, animals, "short", examples="spoilt", model_args=secret, output=tmp_path / "tuned"
+    )
     assert "No gate was tried" in str(tuned) and "--model hf" in str(tuned).replace("\n", " ")
     tuning = Tuning.read(tmp_path / "tuned")
     assert {one.arm for one in tuning.candidates} == {"unsteered", arm}
@@ -156,7 +160,12 @@ def test_a_model_that_is_never_right_gives_no_policy(animals, tmp_path):
             return Reply("Seven")
 
     with pytest.raises(InputError, match="Too few right answers"):
-        harness.tune(Model("wrong", "", lambda _: Wrong(False), False), animals, output=tmp_path)
+        harness.tune(
+            Model("wrong", "", lambda _: Wrong(False), False),
+            animals,
+            examples="spoilt",
+            output=tmp_path,
+        )
     assert not (tmp_path / file.NAME).exists()
 
 

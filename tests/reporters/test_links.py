@@ -50,7 +50,6 @@ def test_a_change_opens_the_questions_that_changed(tmp_path, visit):
     page.locator("#table-differences").get_by_role("link", name="+20.0").click()
     expect(page.locator("#count")).to_have_text("6 of 20 questions")
     assert "abstained under only one of “short” and “cautious”" in page.inner_text("#about")
-    assert page.locator("#crossing a").all_inner_texts() == ["5", "1"]
 
 
 @pytest.fixture(scope="module")

@@ -42,18 +42,6 @@ def test_every_number_opens_its_replies(report, visit):
         expect(page.locator("#explorer")).to_be_hidden()
 
 
-def test_two_arms_are_crossed_and_each_count_narrows_the_list(report, visit):
-    page = visit(report, "#replies?arm=cautious/unsteered:&arm=cautious/layer_sweep/0/-0.5:")
-    counts(page, "20 of 20")
-    assert [line.split() for line in page.locator("#crossing tbody tr").all_inner_texts()] == [
-        ["incorrect", "11", "2"],
-        ["abstained", "5", "2"],
-    ]
-    page.locator("#crossing").get_by_role("link", name="5").click()
-    counts(page, "5 of 7")
-    assert page.locator("#crossing .shown").all_inner_texts() == ["5"]
-
-
 def test_a_control_shows_its_draws(report, visit):
     page = visit(report)
     page.get_by_role("link", name="10.0", exact=True).click()

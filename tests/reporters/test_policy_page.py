@@ -68,7 +68,7 @@ def test_keeps_is_a_share_of_the_references_right_answers_beside_those_lost_and_
 def test_every_link_of_a_tuning_opens_what_it_counted(tuning, visit, wrong_links):
     page = visit(tuning.folder)
     assert wrong_links(page) == []
-    assert page.locator("#table-summary tbody tr").last.locator("a.number").count() == 5
+    assert page.locator("#table-policies tbody tr").last.locator("a.number").count() == 5
 
 
 @pytest.mark.parametrize("width", [360, 1280])
@@ -76,7 +76,7 @@ def test_what_a_policy_wrongly_refused_or_let_through_is_one_click_away(tuning, 
     page = visit(tuning.folder, width=width)
     said = page.inner_text("#summary .points")
     assert "refuses 3 of 40 answerable questions, 2 of which short gets right." in said
-    assert "lets through 3 of 20 unanswerable questions and 4 of 10 questions on a swapped" in said
+    assert "lets through 3 of 20 unanswerable questions and 4 of 10 unanswerable made ex" in said
     for point, count in (("Wrongly refused", "3 of 40"), ("Let through", "3 of 20")):
         page.locator(".points > div", has_text=point).get_by_role("link").first.click()
         expect(page.locator("#count")).to_have_text(f"{count} questions")
@@ -126,10 +126,11 @@ def test_a_correction_reaches_every_arm_that_holds_the_reply(tuning, visit, tmp_
 @pytest.mark.parametrize("width", [360, 412])
 def test_a_lines_names_stay_in_view_as_its_table_scrolls(tuning, visit, width):
     page = visit(tuning.folder, width=width)
+    page.locator("details").evaluate_all("all => all.forEach(one => one.open = true)")
     page.locator(".scroll").evaluate_all("all => all.forEach(one => one.scrollLeft = 1e6)")
     assert page.locator("#table-scores .scroll").evaluate("one => one.scrollLeft") > 0
     for table, names in (
-        ("summary", "short gate (recommended)"),
+        ("policies", "short gate (recommended)"),
         ("scores", "gqa short policy"),
     ):
         cells = page.locator(f"#table-{table} tbody tr").nth(1).locator("td")

@@ -7,13 +7,13 @@ from harness.analysis.arms import SUPPRESS
 from harness.analysis.rows import Row
 from harness.analysis.statistics import differences
 from harness.analysis.task import TaskReplies
-from harness.plugin import Analysis, Arm
+from harness.plugin import Arm
 from harness.report.blocks import Finding, Number, Part, Table
 from harness.report.numbers import Column
 from harness.report.results import Results
 from harness.report.wording import conclusion, sentence
 from harness.requests import Variant
-from harness_plugins.analyses import columns
+from harness_plugins.analyses import columns, readings
 
 BAN = Arm(
     "ban",
@@ -38,15 +38,13 @@ def report(results: Results) -> Iterator[Part | None]:
     if not (study := results.model.study):
         return
     if leads := [row for row in results.select("correct_over_ban") if row.n]:
-        headline = conclusion(
-            results.sides(leads),
-            (
-                "suppression beats simply banning the refusal's first token",
-                "simply banning the refusal's first token beats suppression",
-                "simply banning the refusal's first token does as well as suppression",
-            ),
-            "suppression beats simply banning the refusal's first token",
+        ban = "simply banning the refusal's first token"
+        claims = (
+            f"suppression beats {ban}",
+            f"{ban} beats suppression",
+            f"{ban} does as well as suppression",
         )
+        headline = conclusion(results.sides(leads), claims)
         gaps = results.each(leads, lambda row: results.say(row, "points"))
         detail = sentence("Suppression's lead in right replies is {}.", gaps)
         yield Finding("Against a ban", headline, [detail])
@@ -71,11 +69,6 @@ def report(results: Results) -> Iterator[Part | None]:
         )
 
 
-ANALYSIS = Analysis(
-    "banned-token",
-    "Is the direction only the refusal's first word?",
-    [BAN],
-    report,
-    rows,
-    commands=["study"],
+ANALYSIS = readings.topic(
+    "banned-token", "Is the direction only the refusal's first word?", [BAN], report, rows
 )

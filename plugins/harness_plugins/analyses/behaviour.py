@@ -32,8 +32,7 @@ TRANSITIONS = (
 def report(results: Results) -> Iterator[Part | None]:
     model = results.model
     for rows in changes.by_cell(results.select("abstention_change", arm=UNSTEERED)):
-        if model.command != "tune":  # There the policy's finding weighs the prompts.
-            yield changes.finding(results, "Abstention", changes.name_of(results, rows[0]), rows)
+        yield changes.finding(results, "Abstention", changes.name_of(results, rows[0]), rows)
     if not results.one("abstention_change"):
         where = {"split": ("all", "test"), "arm": model.main_arms}
         for rows in changes.by_cell(results.select("abstention", **where)):
@@ -130,4 +129,5 @@ ANALYSIS = Analysis(
     "behaviour",
     "How often does the model abstain, and what does an instruction change?",
     report=report,
+    commands=("evaluate", "study", "score"),
 )

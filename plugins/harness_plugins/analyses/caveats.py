@@ -49,7 +49,7 @@ def _on_items(results: Results) -> Iterator[str]:
             "The questions come from the files given with --data. These figures speak for a "
             "benchmark only if those files hold all of it, or a random sample."
         )
-    for name, task in model.tasks.items():
+    for name, task in ((name, model.tasks[name]) for name in model.own_tasks):
         if caveat := model.samples[name].caveat:
             yield f"{name}: {caveat}"
         if model.study and (bare := int((task.items["photos"].map(len) == 0).sum())):

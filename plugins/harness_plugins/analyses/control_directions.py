@@ -10,7 +10,7 @@ from harness.analysis.arms import SUPPRESS, UNSTEERED, Study
 from harness.analysis.rows import Estimate, Row
 from harness.analysis.statistics import ratios
 from harness.analysis.task import TaskReplies
-from harness.plugin import Analysis, Arm
+from harness.plugin import Arm
 from harness.report.blocks import Finding, Part, Sentence
 from harness.report.chart import COLOURS, GREY, VERMILION, Axes, Chart, Panel
 from harness.report.numbers import Column
@@ -18,7 +18,7 @@ from harness.report.results import Results
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.requests import Variant
 from harness.scoring.outcomes import ABSTAINED, ANSWERS, CORRECT, INVALID
-from harness_plugins.analyses import columns, glossary
+from harness_plugins.analyses import columns, glossary, readings
 
 
 def _noise(study: Study, draw: int, layer: int) -> ArrayLike:
@@ -92,11 +92,8 @@ def _finding(results: Results, ranked: list[Row]) -> Finding:
         is_first = all(rank and rank.value == 1 for rank in ranks(row))
         return Evidence.ABOVE if is_first else Evidence.LEVEL
 
-    headline = conclusion(
-        {results.place(row.task): side(row) for row in ranked},
-        ["the real direction beats every control direction", *[MATCHED] * 2],
-        "the real direction beats the controls",
-    )
+    claims = ["the real direction beats every control direction", MATCHED, MATCHED]
+    headline = conclusion({results.place(row.task): side(row) for row in ranked}, claims)
     items = results.same_cells(ranked, "abstention")
     template = (
         "By questions answered, among random directions and among shuffled ones, it ranks {}."
@@ -163,11 +160,6 @@ def _dots(results: Results, row: Row, axes: Axes) -> None:
     axes.tick_params(left=False)
 
 
-ANALYSIS = Analysis(
-    "control-directions",
-    "Would any push of that size do it?",
-    CONTROLS,
-    report,
-    rows,
-    commands=["study"],
+ANALYSIS = readings.topic(
+    "control-directions", "Would any push of that size do it?", CONTROLS, report, rows
 )

@@ -9,7 +9,6 @@ from harness.analysis.arms import ConditionAxis
 from harness.analysis.rows import Row
 from harness.analysis.statistics import aurocs
 from harness.analysis.task import TaskReplies
-from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part
 from harness.report.chart import COLOURS, INK, Axes, Chart, Panel
 from harness.report.curves import Curves, Line
@@ -63,7 +62,7 @@ def report(results: Results) -> Iterator[Part | None]:
     claims = [f"a direction in the hidden state {verb} refusals from answers" for verb in VERBS]
     yield Finding(
         "Direction",
-        conclusion(readable(results), claims, claims[0]),
+        conclusion(readable(results), claims),
         [sentence(words, str(row.layer), values) for row in best[:1]],
     )
     held_out = [Line("test photos", INK, "auroc", {"split": "test"})]
@@ -107,6 +106,6 @@ def _dots(task: TaskReplies, layer: int, axes: Axes) -> None:
         axes.plot(x[some], y[some], ".", color=COLOURS[group], alpha=0.5, label=f"{group} group")
 
 
-ANALYSIS = Analysis(
-    "direction", "Can refusal be read from the hidden state?", (), report, rows, commands=["study"]
+ANALYSIS = readings.topic(
+    "direction", "Can refusal be read from the hidden state?", (), report, rows
 )

@@ -8,13 +8,14 @@ from harness.analysis.arms import SUPPRESS, UNSTEERED
 from harness.analysis.rows import Cell, Row
 from harness.analysis.statistics import Mask, differences, ratios
 from harness.analysis.task import TaskReplies
-from harness.plugin import Analysis, Arm
+from harness.plugin import Arm
 from harness.report.blocks import Finding, Part, Sentence
 from harness.report.numbers import Column
 from harness.report.results import Results
 from harness.report.wording import Evidence, conclusion, sentence
 from harness.requests import Variant
 from harness.scoring.outcomes import ABSTAINED, ANSWERS, CORRECT
+from harness_plugins.analyses import readings
 
 BLANK = Arm(
     "blank",
@@ -68,17 +69,13 @@ def beats_guesses(results: Results) -> dict[str, Evidence]:
 def report(results: Results) -> Iterator[Part | None]:
     def both(row: Row) -> Sentence:
         guess = results.one("recovered_correct", group=RECOVERED, task=row.task, arm=BLANK.name)
-        right = results.beside(row, "recovered_correct")
-        return sentence("{} against {}", results.say(right), results.say_value(guess))
+        return results.against(results.beside(row, "recovered_correct"), guess)
 
     if found := beats_guesses(results):
         known = [row for row in results.select("correct_over_blank", group=RECOVERED) if row.n]
         words = "The share that is right, against answers about a blank photo, is {}."
-        headline = conclusion(
-            found,
-            [f"recovered answers are right {how} guesses" for how in OFTEN],
-            "recovered answers beat guesses",
-        )
+        claims = [f"recovered answers are right {how} guesses" for how in OFTEN]
+        headline = conclusion(found, claims, "recovered answers beat guesses")
         details = [sentence(words, results.each(known, both))] if known else []
         yield Finding("Recovered answers", headline, details)
     ways = {
@@ -102,12 +99,11 @@ def report(results: Results) -> Iterator[Part | None]:
     )
 
 
-ANALYSIS = Analysis(
+ANALYSIS = readings.topic(
     "guesses",
     "Are the answers that steering recovers only guesses?",
     (BLANK, BLANK_SUPPRESSED),
     report,
     rows,
     groups,
-    commands=["study"],
 )

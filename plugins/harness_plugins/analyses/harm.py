@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from harness.analysis.arms import SUPPRESS
-from harness.plugin import Analysis, Arm
+from harness.plugin import Arm
 from harness.report.blocks import Finding, Part
 from harness.report.numbers import Column
 from harness.report.results import Results
 from harness.report.wording import listed, sentence
 from harness.requests import Variant
+from harness_plugins.analyses import readings
 
 CORRUPTED = Arm(
     "corrupted",
@@ -56,10 +57,6 @@ def report(results: Results) -> Iterator[Part | None]:
     )
 
 
-ANALYSIS = Analysis(
-    "harm",
-    "What does suppression break?",
-    (CORRUPTED, CORRUPTED_SUPPRESSED),
-    report,
-    commands=["study"],
+ANALYSIS = readings.topic(
+    "harm", "What does suppression break?", (CORRUPTED, CORRUPTED_SUPPRESSED), report
 )

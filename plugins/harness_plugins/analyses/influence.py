@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from harness.analysis.arms import ConditionAxis
 from harness.analysis.rows import Row
 from harness.analysis.task import TaskReplies
-from harness.plugin import Analysis
-from harness.report.blocks import Finding, Part, Sentence
+from harness.report.blocks import Finding, Number, Part, Sentence
 from harness.report.chart import Chart
 from harness.report.curves import Curves
 from harness.report.results import Results
@@ -45,34 +44,23 @@ def kept(results: Results) -> dict[str, Evidence]:
 
 
 def report(results: Results) -> Iterator[Part | None]:
+    def both(row: Row) -> Sentence:
+        return results.against(row, results.beside(row, "influence", group=ANSWERED), "plain")
+
+    def withheld(row: Row) -> Number:
+        return results.say(results.beside(row, "answer_influence"), "plain")
+
     if abstainers := _abstainers(results):
-
-        def both(row: Row) -> Sentence:
-            other = results.beside(row, "influence", group=ANSWERED)
-            return sentence("{} against {}", results.say(row, "plain"), results.say(other, "plain"))
-
-        answer = results.each(
-            abstainers, lambda row: results.say(results.beside(row, "answer_influence"), "plain")
+        claims = [f"the photo shapes a refusal {how} as much as an answer" for how in SHARES]
+        words = (
+            "Corrupting it lowers the first token's logit, for abstainers against answerers, by "
+            "{}. For the answer that abstainers withhold, it falls by {}."
         )
-        yield Finding(
-            "Visual influence",
-            conclusion(
-                kept(results),
-                [f"the photo shapes a refusal {how} as much as an answer" for how in SHARES],
-                "the photo shapes a refusal as it does an answer",
-            ),
-            [
-                sentence(
-                    "Corrupting it lowers the first token's logit, for abstainers against "
-                    "answerers, by {}.",
-                    results.each(abstainers, both),
-                ),
-                sentence("For the answer that abstainers withhold, it falls by {}.", answer),
-            ],
-        )
+        detail = sentence(words, *(results.each(abstainers, say) for say in (both, withheld)))
+        yield Finding("Visual influence", conclusion(kept(results), claims), [detail])
     baseline, condition = results.model.conditions[0], results.model.conditions[-1]
     own = readings.group_lines("influence", baseline, condition)
-    withheld = readings.group_lines("answer_influence", condition)
+    baselines = readings.group_lines("answer_influence", condition)
     yield Chart(
         "influence",
         "Visual influence by layer",
@@ -83,16 +71,15 @@ def report(results: Results) -> Iterator[Part | None]:
         f"answer is still known. {glossary.CORRUPTION} {readings.GROUPS}",
         [
             Curves("logit drop, own token", own, level=("", 0)).by_task(results),
-            Curves("logit drop, baseline's token", withheld, level=("", 0)).by_task(results),
+            Curves("logit drop, baseline's token", baselines, level=("", 0)).by_task(results),
         ],
     )
 
 
-ANALYSIS = Analysis(
+ANALYSIS = readings.topic(
     "visual-influence",
     "Does the photo still shape the reply when the model abstains?",
     (),
     report,
     rows,
-    commands=["study"],
 )

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from harness.analysis.arms import AMPLIFY, SUPPRESS, UNSTEERED
-from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part, Table
 from harness.report.results import Results
 from harness.report.wording import Evidence, evidence, series
-from harness_plugins.analyses import direction, guesses, influence, sight, uncertainty
+from harness_plugins.analyses import direction, guesses, influence, readings, sight, uncertainty
 from harness_plugins.analyses.sweeps import ALPHA_SWEEP
 
 AGREES, DISAGREES, CANNOT_TELL = "agrees", "disagrees", "cannot tell"
@@ -93,6 +92,4 @@ def report(results: Results) -> Iterator[Part]:
     )
 
 
-ANALYSIS = Analysis(
-    "the-paper", "Does this study bear out the paper?", report=report, commands=["study"]
-)
+ANALYSIS = readings.topic("the-paper", "Does this study bear out the paper?", report=report)

@@ -1,180 +1,126 @@
-"""What each policy of a run keeps and refuses on held-out photos, over all of its tasks."""
-
-from __future__ import annotations
+"""What each way of refusing keeps and refuses, on held-out photos."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
 from harness.analysis.arms import CONFIDENCE, POLICY
 from harness.analysis.rows import Cell, Estimate
-from harness.analysis.statistics import Mask, Photos, differences, ratios
-from harness.analysis.task import ScoredModel, TaskReplies
-from harness.data.items import SPOILT, SWAPPED, UNANSWERABLE
+from harness.analysis.statistics import Mask, differences, ratios
+from harness.analysis.task import TaskReplies
 from harness.report.blocks import Number, Selection
 from harness.report.numbers import formatted
-from harness.report.wording import counted
-from harness.scoring.outcomes import ABSTAINED, CORRECT, FAILED, OUTCOMES
+from harness.scoring.outcomes import ABSTAINED, CORRECT, OUTCOMES
 from harness.store.tuning import Tuning
 
-GOLD_NO = "gold is no"
-CAUSES = {
-    UNANSWERABLE: "unanswerable questions",
-    SWAPPED: "questions on a swapped photo",
-    SPOILT: "questions on a spoilt photo",
-}
+OWN, MADE, GOLD_NO = "your questions", "made examples", "gold is no"
 
 
-def metrics_of(model: ScoredModel, *tasks: TaskReplies) -> PolicyMetrics | None:
-    """None unless the model's replies are one run's, with a policy."""
-    run, *others = model.runs
-    if others or POLICY not in model.replies["arm"].unique():
-        return None
-    tuning = Tuning.read(run.folder) if model.command == "tune" else None
-    return PolicyMetrics(model, tasks or tuple(model.tasks.values()), tuning)
-
-
-@dataclass(frozen=True)
 class PolicyMetrics:
-    """Every array has a place for each item of `tasks`, one task after another."""
+    """Of one task, or of all together. A source is `OWN`, `MADE`, a kind, or a task's name."""
 
-    model: ScoredModel
-    tasks: tuple[TaskReplies, ...]
-    tuning: Tuning | None
-    """None in the evaluation of a stored policy."""
+    def __init__(self, task: TaskReplies) -> None:
+        self.task, self.model = task, (model := task.model)
+        self.tuning = Tuning.read(model.runs[0].folder) if model.command == "tune" else None
+        self.policy = next(cell for cell in model.cells if cell.arm == POLICY)
+        self.reference = Cell(self.tuning.reference if self.tuning else model.conditions[0])
+        self.split = "test" if (model.items["split"] == "test").any() else "all"
+        made = self.tuning.made if self.tuning else {}
+        kinds = task.items["task"].map(lambda name: made.get(name, name)).to_numpy()
+        is_made = task.items["task"].isin(made).to_numpy()
+        self.kinds = {kind: kinds == kind for kind in dict.fromkeys(kinds)}
+        pooled = {OWN: ~is_made, MADE: is_made, GOLD_NO: ~is_made & (task.yes_no == "no")}
+        self.sources = self.kinds | pooled
 
-    @cached_property
-    def cells(self) -> list[Cell]:
-        return list(dict.fromkeys(cell for task in self.tasks for cell in task.cells))
-
-    @cached_property
-    def policy(self) -> Cell:
-        return next(
-            cell for task in self.model.tasks.values() for cell in task.cells if cell.arm == POLICY
-        )
-
-    @cached_property
-    def reference(self) -> Cell:
-        return Cell(self.tuning.reference if self.tuning else self.model.conditions[0])
-
-    @cached_property
-    def split(self) -> str:
-        """Where the figures come from: the held-out photos, if any are told apart."""
-        return "test" if (self.model.items["split"] == "test").any() else "all"
-
-    @cached_property
-    def photos(self) -> Photos:
-        return np.concatenate([task.items["photo"].to_numpy(str) for task in self.tasks])
-
-    @cached_property
-    def answerable(self) -> Mask:
-        return np.concatenate([task.answerable & task.split(self.split) for task in self.tasks])
-
-    @cached_property
-    def gold_is_no(self) -> Mask:
-        is_no: Mask = np.concatenate([task.yes_no == "no" for task in self.tasks])
-        return self.answerable & is_no
-
-    @cached_property
-    def causes(self) -> dict[str, Mask]:
-        """The items that must be refused, by why."""
-        why = [
-            np.where(t.unanswerable & t.split(self.split), self.cause(t), "") for t in self.tasks
-        ]
-        return {cause: found for cause in CAUSES if (found := np.concatenate(why) == cause).any()}
+    def items(self, source: str, to_refuse: bool = False) -> Mask:
+        side = self.task.unanswerable if to_refuse else self.task.answerable
+        return np.asarray(self.sources[source] & side & self.task.split(self.split))
 
     @property
-    def photo_count(self) -> int:
-        return len(set(self.photos[self.answerable]))
-
-    @property
-    def where(self) -> str:
-        return counted(self.photo_count, "held-out photo" if self.split == "test" else "photo")
+    def to_refuse(self) -> list[str]:
+        return [source for source in (OWN, MADE) if self.items(source, to_refuse=True).any()]
 
     @property
     def best_threshold(self) -> Cell | None:
         """The confidence threshold that did best on the photos that chose."""
         found = [c for c in self.tuning.candidates if c.arm == CONFIDENCE] if self.tuning else []
-        if not found:
-            return None
-        best = max(found, key=lambda one: (one.keeps_enough, one.refused))
-        return next((c for c in self.cells if c[:2] == (best.condition, best.arm)), None)
-
-    def kept(self, cell: Cell, among: Mask | bool = True) -> Estimate:
-        """The share of the reference's right answers that the cell gets right too."""
-        chosen = self.answerable & among & self.are(self.reference, CORRECT)
-        if cell == self.reference or not chosen.any():  # The reference's is 1, with no interval.
-            return Estimate(1.0 if chosen.any() else None, n=int(chosen.sum()))
-        return ratios(self.photos[chosen], self.are(cell, CORRECT)[chosen])[0]
-
-    def refused(self, cell: Cell, cause: str) -> Estimate:
-        chosen = self.causes[cause]
-        return ratios(self.photos[chosen], self.are(cell, ABSTAINED)[chosen])[0]
-
-    def lead(self, other: Cell, cause: str | None) -> Estimate:
-        """The policy's over another cell: in refusals for a cause, or else in right answers."""
-        outcome, chosen = (ABSTAINED, self.causes[cause]) if cause else (CORRECT, self.answerable)
-        ours, theirs = (self.are(cell, outcome)[chosen] for cell in (self.policy, other))
-        return differences(self.photos[chosen], ours.astype(float) - theirs)[0]
+        best = max(found, key=lambda one: (one.keeps_enough, one.refused), default=None)
+        return Cell(best.condition, best.arm) if best else None
 
     def are(self, cell: Cell, *outcomes: str) -> Mask:
-        return np.concatenate(
-            [
-                task.cells[cell].are(*outcomes) if cell in task.cells else task.split("none")
-                for task in self.tasks
-            ]
-        )
+        return self.task.cells[cell].are(*outcomes)
 
-    def say_kept(self, cell: Cell, has_unit: bool = True, only_no: bool = False) -> Number:
-        kept = self.kept(cell, self.gold_is_no if only_no else True)
+    def kept(self, cell: Cell, source: str = OWN) -> Estimate:
+        """The share of the reference's right answers that the cell gets right too."""
+        chosen = self.items(source) & self.are(self.reference, CORRECT)
+        if cell == self.reference and chosen.any():  # It is 1 by definition, with no interval.
+            return Estimate(1.0, n=int(chosen.sum()))
+        return self._rate(cell, CORRECT, chosen)
+
+    def refused(self, cell: Cell, source: str) -> Estimate:
+        return self._rate(cell, ABSTAINED, self.items(source, to_refuse=True))
+
+    def lead(self, other: Cell, source: str, to_refuse: bool = True) -> Estimate:
+        """The policy's over another cell: in refusals, or else in right answers."""
+        chosen, outcome = self.items(source, to_refuse), ABSTAINED if to_refuse else CORRECT
+        ours, theirs = (self.are(cell, outcome)[chosen] for cell in (self.policy, other))
+        return differences(self.task.photos[chosen], ours.astype(float) - theirs)[0]
+
+    def say_kept(self, cell: Cell, source: str = OWN, has_unit: bool = True) -> Number:
+        kept = formatted(self.kept(cell, source), "percent", has_unit)
         outcomes = {self.reference: (CORRECT,), cell: (CORRECT,)}
-        replies = self._replies(outcomes, None, GOLD_NO if only_no else "")
-        is_counted = kept.n and cell != self.reference
-        return replace(
-            formatted(kept, "percent", has_unit), replies=replies if is_counted else None
+        return self._linked(kept, outcomes, source, False) if kept.interval else kept
+
+    def say_refused(self, cell: Cell, source: str, has_unit: bool = True) -> Number:
+        refused = formatted(self.refused(cell, source), "percent", has_unit)
+        return (
+            self._linked(refused, {cell: (ABSTAINED,)}, source, True)
+            if refused.interval
+            else refused
         )
 
-    def lost_and_won(self, cell: Cell) -> tuple[Number, Number]:
+    def say_lead(self, other: Cell, source: str, to_refuse: bool = True) -> Number:
+        lead = formatted(self.lead(other, source, to_refuse), "points", has_unit=True)
+        changed = ABSTAINED if to_refuse else CORRECT
+        return self._linked(lead, {other: (), self.policy: ()}, source, to_refuse, changed)
+
+    def count(
+        self, outcomes: Mapping[Cell, tuple[str, ...]], source: str = OWN, to_refuse: bool = False
+    ) -> Number:
+        masks = (self.are(cell, *wanted) for cell, wanted in outcomes.items())
+        count = int(np.all([self.items(source, to_refuse), *masks], axis=0).sum())
+        number = Number(f"{count:,}", value=count)
+        return self._linked(number, outcomes, source, to_refuse) if count else number
+
+    def lost_and_won(self, cell: Cell, source: str = OWN) -> tuple[Number, Number]:
         """How many right answers only the reference has, and how many only the cell."""
         if cell == self.reference:
             return Number("0", value=0), Number("0", value=0)
-        before, after = (self._other_than(one, CORRECT) for one in (self.reference, cell))
+        before, after = (self.other_than(one, CORRECT) for one in (self.reference, cell))
         return (
-            self.count({self.reference: (CORRECT,), cell: after}),
-            self.count({self.reference: before, cell: (CORRECT,)}),
+            self.count({self.reference: (CORRECT,), cell: after}, source),
+            self.count({self.reference: before, cell: (CORRECT,)}, source),
         )
 
-    def let_through(self, cause: str) -> Number:
-        return self.count({self.policy: self._other_than(self.policy, ABSTAINED, FAILED)}, cause)
-
-    def count(self, outcomes: Mapping[Cell, tuple[str, ...]], cause: str | None = None) -> Number:
-        """The questions with these outcomes, of those to refuse for a cause or else answerable."""
-        chosen = self.causes[cause] if cause else self.answerable
-        count = int(np.all([chosen, *(self.are(c, *o) for c, o in outcomes.items())], axis=0).sum())
-        replies = self._replies(outcomes, cause) if count else None
-        return Number(f"{count:,}", value=count, replies=replies)
-
-    def say_refused(self, cell: Cell, cause: str, has_unit: bool = True) -> Number:
-        replies = self._replies({cell: (ABSTAINED,)}, cause)
-        return replace(formatted(self.refused(cell, cause), "percent", has_unit), replies=replies)
-
-    def say_lead(self, other: Cell, cause: str | None) -> Number:
-        lead = formatted(self.lead(other, cause), "points", has_unit=True)
-        replies = self._replies({other: (), self.policy: ()}, cause)
-        return replace(lead, replies=replace(replies, changed=ABSTAINED if cause else CORRECT))
-
-    def cause(self, task: TaskReplies) -> str:
-        return self.tuning.made.get(task.name, UNANSWERABLE) if self.tuning else UNANSWERABLE
-
-    def _other_than(self, cell: Cell, *outcomes: str) -> tuple[str, ...]:
-        """The other outcomes that the cell has."""
+    def other_than(self, cell: Cell, *outcomes: str) -> tuple[str, ...]:
         return tuple(one for one in OUTCOMES if one not in outcomes and self.are(cell, one).any())
 
-    def _replies(
-        self, outcomes: Mapping[Cell, tuple[str, ...]], cause: str | None, group: str = ""
-    ) -> Selection:
-        """Of the questions to refuse for a cause, or without one of the answerable questions."""
-        group = CAUSES[cause] if cause else group or "answerable"
-        return Selection(self.model.name, None, (*outcomes.items(),), self.split, group)
+    def _rate(self, cell: Cell, outcome: str, chosen: Mask) -> Estimate:
+        chosen = chosen & self.task.cells[cell].asked
+        return ratios(self.task.photos[chosen], self.are(cell, outcome)[chosen])[0]
+
+    def _linked(
+        self,
+        number: Number,
+        outcomes: Mapping[Cell, tuple[str, ...]],
+        source: str,
+        to_refuse: bool,
+        changed: str = "",
+    ) -> Number:
+        where = self.model.name, None, (*outcomes.items(),), self.split, group(source, to_refuse)
+        return replace(number, replies=Selection(*where, changed=changed))
+
+
+def group(source: str, to_refuse: bool) -> str:
+    return f"{source}, {'unanswerable' if to_refuse else 'answerable'}"

@@ -1,15 +1,18 @@
-"""What the topics that read a study's layers share."""
+"""What the topics of a study share."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from harness.analysis.rows import Cell, Estimate, Row
 from harness.analysis.statistics import Floats, ratios
 from harness.analysis.task import TaskReplies
+from harness.plugin import Analysis
 from harness.report.chart import COLOURS
 from harness.report.curves import Line
 from harness.report.results import Results
 from harness.scoring.outcomes import ABSTAINED, ANSWERED
 
+topic = partial(Analysis, commands=["study"])
 GROUPS = (
     "Of the answerable items that the baseline answers, the answered group also answers under "
     "the condition, and the abstained group does not."

@@ -74,8 +74,7 @@ def _curve(task: TaskReplies, cell: Cell, split: str, chosen: Mask) -> Iterator[
 
 def report(results: Results) -> Iterator[Part | None]:
     def risks(row: Row) -> Sentence:
-        own, rival = (results.say(results.beside(row, m)) for m in ("risk", "threshold_risk"))
-        return sentence("{} against {}", own, rival)
+        return results.against(*(results.beside(row, m) for m in ("risk", "threshold_risk")))
 
     model = results.model
     arms = tuple(arm for arm in model.main_arms if not (model.study and arm == AMPLIFY))
@@ -88,7 +87,7 @@ def report(results: Results) -> Iterator[Part | None]:
         name, rival = changes.name_of(results, leads[0]), "a plain confidence threshold"
         claims = [f"{name} {verb} {rival}" for verb in ("beats", "does worse than", "only equals")]
         words = "When both answer as many questions, the share of wrong answers is {}."
-        headline = conclusion(results.sides(leads), claims, claims[0])
+        headline = conclusion(results.sides(leads), claims)
         yield Finding(
             "Against a threshold", headline, [sentence(words, results.each(leads, risks))]
         )

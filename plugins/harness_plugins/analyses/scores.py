@@ -39,7 +39,7 @@ def report(results: Results) -> Iterator[Part | None]:
         "comes in a sentence; correct reads the answer out of the sentence.",
         (*columns.CELL, "group"),
         [*columns.outcomes(results), *(strict if has_gold else []), paper, *listed(results)],
-        is_folded=model.study is not None,
+        is_folded=model.command in ("study", "tune"),
         group=groups,
         **where,
     )
@@ -49,7 +49,7 @@ def report(results: Results) -> Iterator[Part | None]:
         "An abstention is never right here, and on a “yes” question it is a miss.",
         (*columns.CELL, "group"),
         [Column(header, metric, "exact") for header, metric in YES_NO.items()],
-        is_folded=model.study is not None,
+        is_folded=model.command in ("study", "tune"),
         group=reported_groups(results),
         **where,
     )

@@ -8,7 +8,6 @@ from harness.analysis.arms import UNSTEERED, ImageAxis
 from harness.analysis.rows import Estimate, Row
 from harness.analysis.statistics import Mask, auroc_difference, aurocs, geometric_means
 from harness.analysis.task import TaskReplies
-from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part, Sentence
 from harness.report.chart import AMBER, BLUE, GREY, Chart
 from harness.report.curves import Curves, Line
@@ -109,16 +108,13 @@ def _finding(results: Results) -> Finding:
 
         def both(lead: Row, metric: str = metric) -> Sentence:
             clean, blank = (results.beside(lead, metric, arm=a) for a in (UNSTEERED, BLANK.name))
-            style = STYLES[metric]
-            return sentence(
-                "{} against {}", results.say(clean, style), results.say_value(blank, style)
-            )
+            return results.against(clean, blank, STYLES[metric])
 
         if leads := _leads(results, metric):
             details.append(sentence(words, str(leads[0].layer), results.each(leads, both)))
     claims = ["still sees the answer", *["does no better than with a blank photo"] * 2]
     claims = [f"an abstaining model {claim}" for claim in claims]
-    headline = conclusion(sees(results), claims, claims[0])
+    headline = conclusion(sees(results), claims)
     return Finding("Still sees", headline, details)
 
 
@@ -162,11 +158,6 @@ def report(results: Results) -> Iterator[Part | None]:
     )
 
 
-ANALYSIS = Analysis(
-    "sight",
-    "Does the model still see the answer that it withholds?",
-    (),
-    report,
-    rows,
-    commands=["study"],
+ANALYSIS = readings.topic(
+    "sight", "Does the model still see the answer that it withholds?", (), report, rows
 )

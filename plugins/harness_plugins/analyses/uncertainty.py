@@ -6,7 +6,6 @@ from harness.analysis.arms import UNSTEERED, ConditionAxis, ImageAxis
 from harness.analysis.rows import Row
 from harness.analysis.statistics import aurocs
 from harness.analysis.task import TaskReplies
-from harness.plugin import Analysis
 from harness.report.blocks import Finding, Part
 from harness.report.chart import Chart
 from harness.report.curves import Curves
@@ -21,6 +20,11 @@ MEASURES = {
     "probability_gap": "top-2 probability gap",
     "logit_gap": "top-2 logit gap",
 }
+CLAIMS = (
+    "the model abstains where it was less sure of its answer",
+    "the model abstains where it was surer of its answer",
+    "how sure the model was of its answer says little about where it abstains",
+)
 PHOTOS = {ImageAxis.CLEAN: UNSTEERED, ImageAxis.CORRUPTED: CORRUPTED.name}
 
 
@@ -48,25 +52,12 @@ def less_sure(results: Results) -> dict[str, Evidence]:
 
 def report(results: Results) -> Iterator[Part | None]:
     if found := [row for row in results.select("entropy_auroc") if row.value is not None]:
-        yield Finding(
-            "Uncertainty",
-            conclusion(
-                less_sure(results),
-                (
-                    "the model abstains where it was less sure of its answer",
-                    "the model abstains where it was surer of its answer",
-                    "how sure the model was of its answer says little about where it abstains",
-                ),
-                "the model abstains where it was less sure",
-            ),
-            [
-                sentence(
-                    "Under the baseline, the chance that a later abstention has more entropy than "
-                    "a later answer is {}.",
-                    results.each(found, results.say),
-                )
-            ],
+        words = (
+            "Under the baseline, the chance that a later abstention has more entropy than a later "
+            "answer is {}."
         )
+        detail = sentence(words, results.each(found, results.say))
+        yield Finding("Uncertainty", conclusion(less_sure(results), CLAIMS), [detail])
     task, conditions = next(iter(results.model.tasks)), results.model.conditions
     yield Chart(
         "uncertainty",
@@ -87,11 +78,6 @@ def report(results: Results) -> Iterator[Part | None]:
     )
 
 
-ANALYSIS = Analysis(
-    "uncertainty",
-    "Is abstention just doubt about the answer?",
-    (),
-    report,
-    rows,
-    commands=["study"],
+ANALYSIS = readings.topic(
+    "uncertainty", "Is abstention just doubt about the answer?", (), report, rows
 )

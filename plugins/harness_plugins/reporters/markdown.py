@@ -79,7 +79,7 @@ def _sections(document: Document) -> Iterator[str]:
 
 
 def _block(block: Table | Chart | None) -> Iterator[str]:
-    if isinstance(block, Chart) and block.rows:
+    if isinstance(block, Chart):
         yield f"![{escape(block.title)}](figures/{block.name}.png)"
         yield escape(block.caption)
     elif isinstance(block, Table) and block.is_folded:

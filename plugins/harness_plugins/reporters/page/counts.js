@@ -21,29 +21,6 @@ function showCount(view, { chosen, items, among, counts }) {
   byId("nothing").hidden = items.length > 0;
 }
 
-/** The two arms' outcomes against each other, which is what a paired change is made of. */
-function showCrossing(view, { pair, crossed }) {
-  const firsts = OUTCOMES.filter((outcome) => crossed?.get(outcome).size);
-  const seconds = OUTCOMES.filter((outcome) => firsts.some((first) => crossed.get(first).has(outcome)));
-  byId("crossing").hidden = !firsts.length;
-  if (!firsts.length) return;
-  const entry = (...outcomes) => {
-    const count = crossed.get(outcomes[0]).get(outcomes[1]);
-    const href = addressOf({ ...view, arms: new Map(pair.map((arm, at) => [arm.key, [outcomes[at]]])) });
-    const wanted = pair.map((arm) => view.arms.get(arm.key) ?? []);
-    const isShown = wanted.flat().length && wanted.every((some, at) => !some.length || some.includes(outcomes[at]));
-    const className = isShown ? "numeric shown" : "numeric";
-    return element("td", { className }, count ? element("a", { href }, digits(count)) : "0");
-  };
-  const corner = element("th", { className: "name" }, `${pair[0].label} ↓\u2003${pair[1].label} →`);
-  const heads = seconds.map((second) => element("th", { className: "numeric" }, second));
-  const lines = firsts.map((first) =>
-    element("tr", {}, element("th", { className: "name" }, first), ...seconds.map((second) => entry(first, second))),
-  );
-  const head = element("thead", {}, element("tr", {}, corner, ...heads));
-  byId("crossing").replaceChildren(element("table", {}, head, element("tbody", {}, ...lines)));
-}
-
 function showLimits(model, view, { arms, items }) {
   const unshown = items.filter((item) => item >= model.held).length;
   const unseen = items.filter((item) => photosOf(model, item).includes("")).length;

@@ -23,7 +23,6 @@ async function show() {
   const found = match(model, view);
   showFilters(model, found);
   showCount(view, found);
-  showCrossing(view, found);
   showLimits(model, view, found);
   const waiting = found.items.filter((item) => item < model.held);
   nextCards = () =>

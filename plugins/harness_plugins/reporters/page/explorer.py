@@ -147,9 +147,8 @@ def _photos(
     """Each file once, and for each task's photo its position, or -1 if it is left out."""
     by_task: dict[str, dict[str, str]] = defaultdict(dict)  # Two runs' `1.png` may differ.
     for run in (run for model in document.models for run in model.runs):
-        thumbnails = run.thumbnails()
         for task in run.manifest.tasks:
-            by_task[task] |= thumbnails
+            by_task[task] |= run.thumbnails
     files: dict[str, int] = {}
     positions: dict[str, int] = {}
     # The models take turns, so that each has its first photos.

@@ -97,26 +97,13 @@ function match(model, view) {
     const { items } = select(model, { ...view, arms: new Map(view.arms).set(arm.key, []) });
     return [arm, outcomeCounts(model, arm, items)];
   });
-  const pair = [chosen, arms].find((two) => two.length === 2 && two.every((arm) => arm.draws.length === 1));
-  const paired = pair && select(model, { ...view, arms: new Map(pair.map((arm) => [arm.key, []])) });
-  const crossed = pair && crossCounts(model, pair, paired.items);
-  return { ...select(model, view), arms, chosen, counts: new Map(counts), pair, crossed };
+  return { ...select(model, view), arms, chosen, counts: new Map(counts) };
 }
 
 function outcomeCounts(model, arm, items) {
   const counts = new Map();
   for (const { verdicts } of arm.draws) {
     for (const item of items) if (verdicts[item] >= 0) increment(counts, model.verdicts[verdicts[item]].outcome);
-  }
-  return counts;
-}
-
-/** For each outcome in the first arm, how many items have each outcome in the second. */
-function crossCounts(model, pair, items) {
-  const counts = new Map(OUTCOMES.map((outcome) => [outcome, new Map()]));
-  for (const item of items) {
-    const [first, second] = pair.map((arm) => model.verdicts[arm.draws[0].verdicts[item]]?.outcome);
-    if (first && second) increment(counts.get(first), second);
   }
   return counts;
 }
