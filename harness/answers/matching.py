@@ -1,140 +1,105 @@
 """Which of a task's questions each row of a result file answers."""
 
-import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from harness.data import cells
 from harness.data.items import Item
 from harness.data.rows import Row
 from harness.errors import InputError, listing
 
 LLAVA_STRIDE = 10_000_000
 """LLaVA joins POPE's three files into one, and adds a multiple of this to their ids."""
+NUMBERED = "Numbered"
+"""Marks lmms-eval's rows, whose `id` counts the task's questions from 0."""
 
-PROBLEMS = {
-    "unknown": "match no question ({}). Give the questions that they answer with --task or --data.",
-    "different": "have a prompt without their question ({}). They answer another file or version "
-    "of the questions; give that one with --task or --data.",
-}
-
-log = logging.getLogger(__name__)
+UNKNOWN = "match no question. Give theirs with --task or --data, or remove ids of the file's own"
+DIFFERENT = "have a prompt without their question. Give --task or --data the version they answer"
+SEVERAL = "fit several questions. Give their ids, or for POPE put the category in the file's name"
 
 
 def match(rows: Sequence[Row], items: Sequence[Item], id_columns: Sequence[str]) -> list[Item]:
-    """By id; else by the photo's name, or by prompts that follow the questions one for one."""
-    try:
-        return _by_id(rows, items, id_columns)
-    except InputError:
-        if found := _by_photo(rows, items, id_columns) or _by_order(rows, items):
-            return found
-        raise
-
-
-def asks(prompt: str, item: Item) -> bool:
-    """Whether the prompt holds the item's question, of which a hint is no part."""
-    question = item.question.rpartition("\n")[2] if item.question[:6] == "Hint: " else item.question
-    return question in prompt or _letters(question) in _letters(prompt)
-
-
-def _by_id(rows: Sequence[Row], items: Sequence[Item], columns: Sequence[str]) -> list[Item]:
-    by_id = {item.id: item for item in items}
-    parts = sorted({item.part for item in items} - {""})
-    ids = [row.need(*columns) for row in rows]
-    found = [by_id.get(id) for id in ids]
-    # Where the task's files each number from 1, a bare number belongs to one of those files.
-    blocks: dict[int, dict[int, str]] = defaultdict(dict)
-    for at, id in enumerate(ids):
-        if parts and not found[at]:
-            block, number = divmod(int(id), LLAVA_STRIDE) if id.isdecimal() else (0, 0)
-            blocks[block][at] = str(number) if block else id
-    for numbers in blocks.values():
-        part = _part([(number, rows[at]) for at, number in numbers.items()], by_id, parts)
-        for at, bare in numbers.items():
-            found[at] = by_id.get(f"{part}-{ids[at]}") or by_id.get(f"{part}-{bare}")
-
-    problems = defaultdict(list)
-    for id, row, item in zip(ids, rows, found, strict=True):
-        if item is None or not _fits(row, item):
-            problems["different" if item else "unknown"].append(id)
-    if problems:
-        described = (
-            f"{len(bad):,} of {len(rows):,} answers {PROBLEMS[kind].format(listing(bad, 5))}"
-            for kind, bad in problems.items()
-        )
-        raise InputError(f"{rows[0].origin}: {' '.join(described)}")
-    return [item for item in found if item]
-
-
-def _part(bare: Sequence[tuple[str, Row]], by_id: dict[str, Item], parts: Sequence[str]) -> str:
-    def fitting(part: str) -> int:
-        found = ((row, by_id.get(f"{part}-{id}")) for id, row in bare)
-        return sum(item is not None and _fits(row, item) for row, item in found)
-
-    fits = {part: fitting(part) for part in parts}
-    best = [part for part in parts if fits[part] == max(fits.values())]
-    has_prompts = any(_prompt(row) for _, row in bare)
-    if not fits[best[0]] or (has_prompts and len(best) == 1):
-        return best[0]
-    # Ids alone prove nothing: the longest of the task's files holds every id of the others.
-    candidates, path = best if has_prompts else parts, Path(bare[0][1].origin)
-    for name in (path.name, path.parent.name, ""):
-        named = [part for part in candidates if part.lower() in name.lower()] or candidates
-        if len(named) == 1:
-            return named[0]
-    raise InputError(
-        f"{path}: ids such as {listing([id for id, _ in bare[:3]])} are ambiguous between "
-        f"{listing(candidates)}. Put one of these in the file's name, or give --data one "
-        "question file."
-    )
-
-
-def _by_photo(rows: Sequence[Row], items: Sequence[Item], id_columns: Sequence[str]) -> list[Item]:
-    """For rows with no id, such as VizWiz's submissions. Each must leave one question."""
-    by_photo = defaultdict(list)
-    for item in items:
-        by_photo[Path(item.photo.name).name].append(item)
-    found = []
-    for row in rows:
-        photo = row.fields.get("image")
-        about = by_photo.get(Path(photo).name, []) if isinstance(photo, str) else []
-        fitting = [item for item in about if _fits(row, item)]
-        if len(fitting) != 1 or row.text(*id_columns):
-            return []
-        found += fitting
+    if NUMBERED not in rows[0].fields:
+        return _by_name(rows, items, id_columns)
+    with suppress(InputError):  # The number is the last resort, since the task may be reordered.
+        return _by_name(rows, items, ["question_id"])
+    keys, asked = [row.need("id") for row in rows], Counter(item.question for item in items)
+    found = _only(rows, keys, _named(keys, map(str, range(len(items))), items))
+    for row, item in zip(rows, found, strict=True):
+        gold = set(map(_letters, cells.as_meant(cells.gold(row, "answer"), item.choices)))
+        # A prompt proves nothing where the task asks the same of several photos.
+        if asked[item.question] > 1 and gold and gold.isdisjoint(map(_letters, item.answers)):
+            raise row.error("its gold is not that of the task's row. Score it without --task.")
     return found
 
 
-def _by_order(rows: Sequence[Row], items: Sequence[Item]) -> list[Item]:
-    """For a tool that numbers the questions its own way, and answers whole files of them."""
-    files = defaultdict(list)
-    for item in items:
-        files[item.part].append(item)
-    found: list[Item] = []
-    while rest := rows[len(found) :]:
-        fitting = [part for part, asked in files.items() if _follows(rest, asked)]
+def _by_name(rows: Sequence[Row], items: Sequence[Item], id_columns: Sequence[str]) -> list[Item]:
+    """By the first that the rows have of an id, a photo's name and a question."""
+    if any(row.text(*id_columns) for row in rows):
+        keys, names = [row.need(*id_columns) for row in rows], [item.id for item in items]
+        if items[0].part and keys[0] not in names:
+            return _only(rows, keys, _within_parts(rows, keys, items))
+    elif all(isinstance(row.fields.get("image"), str) for row in rows):
+        keys = [Path(row.text("image")).name for row in rows]
+        names = [Path(item.photo.name).name for item in items]
+    else:
+        keys = [row.need(*id_columns, "question", "prompt").partition("\n")[0] for row in rows]
+        names = [item.question.partition("\n")[0] for item in items]
+    return _only(rows, keys, _named(keys, names, items))
+
+
+def _named(keys: Iterable[str], names: Iterable[str], items: Sequence[Item]) -> list[list[Item]]:
+    """For each key, the items of that name."""
+    by_name = defaultdict(list)
+    for name, item in zip(names, items, strict=True):
+        by_name[name].append(item)
+    return [by_name[key] for key in keys]
+
+
+def _only(rows: Sequence[Row], keys: Sequence[str], named: Sequence[list[Item]]) -> list[Item]:
+    """Of the items that each row names, its prompt must leave one."""
+    found, problems = [], defaultdict(list)
+    for row, key, its in zip(rows, keys, named, strict=True):
+        found += (fitting := [item for item in its if _fits(row, item)])
         if len(fitting) != 1:
-            return []
-        found += files.pop(fitting[0])
-    log.info("The ids in %s are not the task's, so its prompts matched it up.", rows[0].origin)
+            problems[SEVERAL if fitting else DIFFERENT if its else UNKNOWN].append(key)
+    if said := [f"{len(bad):,} ({listing(bad, 5)}) {cause}." for cause, bad in problems.items()]:
+        raise InputError(f"{rows[0].origin}: of {len(rows):,} answers, {' '.join(said)}")
     return found
 
 
-def _follows(rows: Sequence[Row], items: Sequence[Item]) -> bool:
-    """The order is evidence only if the questions differ."""
-    pairs = zip(rows, items, strict=False)
-    commonest = max(Counter(item.question for item in items).values())
-    return 2 * commonest <= len(items) <= len(rows) and all(asks(_prompt(r), i) for r, i in pairs)
+def _within_parts(rows: Sequence[Row], ids: list[str], items: Sequence[Item]) -> list[list[Item]]:
+    """Where the task's files each number from 1, a block of bare numbers answers one of them."""
+    places = [divmod(int(id), LLAVA_STRIDE) if id.isdecimal() else (0, id) for id in ids]
+    names = (item.id.removeprefix(f"{item.part}-") for item in items)
+    named = _named((str(number) for _, number in places), names, items)
+    votes: dict[int, Counter[str]] = defaultdict(Counter)
+    for (block, _), row, its in zip(places, rows, named, strict=True):
+        votes[block].update(item.part for item in its if _fits(row, item))
+    parts, path = {}, Path(rows[0].origin)
+    for block, fits in votes.items():
+        # Ids alone prove nothing: the longest of the task's files holds every id of the others.
+        best = [part for part in fits if fits[part] == max(fits.values()) or not _prompt(rows[0])]
+        for name in (path.name, path.parent.name):
+            best = [part for part in best if part.lower() in name.lower()] or best
+        parts[block] = best
+    pairs = zip(places, named, strict=True)
+    return [[item for item in its if item.part in parts[block]] for (block, _), its in pairs]
+
+
+def _fits(row: Row, item: Item) -> bool:
+    """Whether any prompt holds the item's question, of which a hint is no part."""
+    question = item.question.rpartition("\n")[2] if item.question[:6] == "Hint: " else item.question
+    prompt = _prompt(row)
+    return not prompt or question in prompt or _letters(question) in _letters(prompt)
 
 
 def _prompt(row: Row) -> str:
     prompt = row.fields.get("prompt") or row.fields.get("question")
     return prompt if isinstance(prompt, str) else ""
-
-
-def _fits(row: Row, item: Item) -> bool:
-    return not (prompt := _prompt(row)) or asks(prompt, item)
 
 
 def _letters(text: str) -> str:

@@ -1,5 +1,6 @@
 """The rows of a Parquet file, or of any other Arrow table."""
 
+import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -11,7 +12,9 @@ from zipfile import BadZipFile, ZipFile
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.data.rows import Embedded, Row, column_name, number_text
+from harness.data.items import Photo
+from harness.data.json_files import Decoder
+from harness.data.rows import Row, column_name, number_text
 from harness.errors import InputError
 
 
@@ -38,7 +41,9 @@ def arrow_rows(table: pa.Table, origin: Path | str) -> Iterator[Row]:
 def _values(column: pa.ChunkedArray) -> list[Any]:
     if _holds_bytes(column.type):
         return [_photo(cell) for cell in column]
-    return [_as_text(value) for value in column.to_pylist()]
+    # By way of JSON, so that numbers at any depth become text, as they do in a JSON file.
+    text = json.dumps(column.to_pylist(), default=str)
+    return list(Decoder(parse_float=lambda number: number_text(float(number))).decode(text))
 
 
 def _holds_bytes(kind: pa.DataType) -> bool:
@@ -55,13 +60,13 @@ def _photo(cell: Any) -> Any:
     if isinstance(cell, pa.StructScalar):
         stored, path = cell.get("bytes"), cell.get("path")
         return (stored is not None and _photo(stored)) or _at(path and path.as_py())
-    return Embedded(cell.as_py)
+    return Photo("", cell.as_py)
 
 
 def _at(path: Any) -> Any:
     """`datasets` leaves the photos of a zipped folder in their archive."""
     zipped = re.fullmatch(r"zip://(.+)::((?!.*://).+)", str(path))
-    return Embedded(partial(_unzipped, Path(zipped[2]), zipped[1])) if zipped else path
+    return Photo("", partial(_unzipped, Path(zipped[2]), zipped[1])) if zipped else path
 
 
 def _unzipped(archive: Path, member: str) -> bytes:
@@ -75,16 +80,3 @@ def _unzipped(archive: Path, member: str) -> bytes:
 def _opened(archive: Path, modified: int) -> ZipFile:
     """Opening one reads its whole index, which is too slow to do for each photo."""
     return ZipFile(archive)
-
-
-def _as_text(value: Any) -> Any:
-    match value:
-        case str() | bool() | None:
-            return value
-        case int() | float():
-            return number_text(value) or None
-        case list() | tuple():
-            return [_as_text(part) for part in value]
-        case dict():
-            return {key: _as_text(part) for key, part in value.items()}
-    return str(value)

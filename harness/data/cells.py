@@ -3,19 +3,16 @@
 import ast
 import base64
 import json
-import posixpath
 import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from os.path import isfile
-from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from harness.data.items import ANSWERABLE, PANEL, UNANSWERABLE, Photo
-from harness.data.rows import Embedded, Row
+from harness.data.rows import Row
 
 EMPTY = ("", "nan")
 """Data sets that went through pandas spell an empty cell the second way."""
@@ -26,7 +23,6 @@ _LIST = re.compile(rf"\[\s*(?:(?:{_ENTRY})[\s,]*)*\]")
 _NUMBERS = re.compile(r"\[[-\d.\s]+,[-\d.,\s]+\]")
 _BASE64 = re.compile(r"data:image/[\w+.-]+;base64,|(?=/9j/|iVBOR|UklGR|R0lGOD|SUkq|TU0A)")
 _NEXT_PATH = re.compile(r"(?<=\.(?:jpg|png))\s*[,;|\n]\s*|(?<=\.jpeg)\s*[,;|\n]\s*", re.IGNORECASE)
-_PHOTO_PATH = re.compile(r"://|\.(?:jpe?g|png|webp|hei[cf]|avif|tiff?|gif|bmp)\b", re.IGNORECASE)
 _YES_NO = {"true": "yes", "false": "no"}
 YES_NO = _YES_NO | {"y": "yes", "n": "no", "t": "yes", "f": "no", "1": "yes", "0": "no"}
 """What these stand for, if the question is one of yes or no."""
@@ -83,6 +79,8 @@ def choices(row: Row, columns: Sequence[str]) -> tuple[str, ...]:
     """From one column that lists them, or from a column each."""
     if len(columns) == 1:
         given = row.value(columns[0])
+        if isinstance(given, str):  # One of MMMU-Pro's lists lies in another.
+            given = re.sub(r"^\[(\[.*\])\]$", r"\1", given)
         values = as_list(given.get("text", [*given.values()]) if isinstance(given, dict) else given)
         if values == [given] and isinstance(given, str):
             values = re.split(r"[|\n]", given)
@@ -100,25 +98,23 @@ def choices(row: Row, columns: Sequence[str]) -> tuple[str, ...]:
     return tuple(found[1] for found in bare if found) if all(bare) else tuple(texts)
 
 
-def photos(row: Row, columns: Sequence[str]) -> list[str | Embedded]:
-    """Each photo of the row: its path, or the photo itself."""
-    found: list[str | Embedded] = []
-    for value in (value for column in columns for value in as_list(row.value(column))):
-        if isinstance(value, Embedded):
+def photos(row: Row, columns: Sequence[str]) -> list[Any]:
+    """Each photo of the row: its path, the photo itself, or what stands in their place."""
+    found: list[Any] = []
+    for value in (value for column in columns for value in as_list(row.fields.get(column))):
+        if not isinstance(value, str):
             found.append(value)
-        elif not isinstance(value, str | None):
-            raise row.error(f"{columns[0]!r} holds no photo. Give its path.")
-        elif value and (inline := embedded(value)):
+        elif inline := embedded(value):
             found.append(inline)
-        elif value:
-            found += filter(None, _NEXT_PATH.split(value.replace("\0", "").strip()))
-    return found
+        else:
+            found += _NEXT_PATH.split(value.replace("\0", "").strip())
+    return list(filter(None, found))
 
 
-def embedded(text: str) -> Embedded | None:
+def embedded(text: str) -> Photo | None:
     """The photo that a text holds in base64, with or without `data:` before it."""
     start = _BASE64.match(text) if len(text) > 64 else None
-    return Embedded(partial(_decoded, text, start.end())) if start else None
+    return Photo("", partial(_decoded, text, start.end())) if start else None
 
 
 def parsed(row: Row, column: str) -> Any:
@@ -131,19 +127,6 @@ def parsed(row: Row, column: str) -> Any:
         return ast.literal_eval(value.strip())
     except (SyntaxError, ValueError, TypeError):
         raise row.error(f"{column!r} is not JSON. Write a list of messages in it.") from None
-
-
-def is_photo(value: Any, folder: Path) -> bool:
-    if not isinstance(value, str):
-        return isinstance(value, Embedded)
-    if _BASE64.match(value) or _PHOTO_PATH.search(value):
-        return True
-    return isfile(folder / value)  # noqa: PTH113, since `is_file` raises for a long text
-
-
-def photo_at(written: str, folder: Path) -> Photo:
-    name = posixpath.normpath(written.replace("\\", "/"))
-    return Photo(name, folder / posixpath.expanduser(name))
 
 
 def _decoded(text: str, start: int) -> bytes:

@@ -4,10 +4,8 @@ import io
 import math
 import threading
 from contextlib import nullcontext
-from functools import cache
-from typing import Any
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from harness.errors import InputError
 
@@ -24,16 +22,17 @@ def decode(data: bytes, longest: int | None = None) -> Image.Image:
     """The photo as a viewer shows it, or a quick copy with no side above `longest`."""
     try:
         image = _open(data)
-        width, height = image.size
-        if width * height > MAX_PIXELS:
-            limit = f"{MAX_PIXELS // 10**6} megapixels"
-            raise InputError(f"{width} × {height} pixels is over the limit of {limit}")
-        with _one_large_photo if width * height > KEPT_PIXELS else nullcontext():
+        if (pixels := image.width * image.height) > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        with _one_large_photo if pixels > KEPT_PIXELS else nullcontext():
             image = as_shown(_loaded(image, longest))
+    except UnidentifiedImageError:
+        other = "not a JPEG, PNG, WebP, HEIC, AVIF, TIFF or GIF image, or cut short"
+        raise InputError(other if data else "an empty file") from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError) as error:
         raise InputError(f"damaged or cut short: {' '.join(str(error).split())}") from None
-    except Image.DecompressionBombError:
-        raise InputError("too many pixels for this format; save it as JPEG") from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise InputError("too large; save it as a JPEG of at most 210 megapixels") from None
     if longest and (shrink := max(image.size) / longest) > 1:  # `thumbnail` may leave no pixels.
         width, height = (max(1, round(side / shrink)) for side in image.size)
         image = image.resize((width, height), reducing_gap=2)
@@ -43,37 +42,27 @@ def decode(data: bytes, longest: int | None = None) -> Image.Image:
 
 def as_shown(image: Image.Image) -> Image.Image:
     """Upright and in RGB. It may change `image`."""
-    return _rgb(_upright(image))
-
-
-@cache
-def _readers() -> list[Any]:
-    import pillow_heif
-    from PIL import AvifImagePlugin, TiffImagePlugin, WebPImagePlugin  # noqa: F401
-
-    Image.preinit()
-    pillow_heif.register_heif_opener()
-    return [Image.OPEN[name] for name in FORMATS]
+    try:
+        image.getexif()
+    except SyntaxError:  # viewers show a photo whose EXIF block is broken
+        return _rgb(image)
+    # Pillow keeps the parsed tags. Left here, they are written again, and odd ones fail.
+    image.info.pop("exif", None)
+    ImageOps.exif_transpose(image, in_place=True)
+    return _rgb(image)
 
 
 def _open(data: bytes) -> Image.Image:
-    readers = [reader for reader, accepts in _readers() if accepts(data[:16]) is True]
-    if not readers:
-        raise InputError(
-            "not a JPEG, PNG, WebP, HEIC, AVIF, TIFF or GIF image" if data else "an empty file"
-        )
-    # AVIF and HEIC share a generic container, and only the file's brands tell them apart.
-    reader = readers[0 if b"avi" in data[8:40] else -1]
-    # Pillow's pixel limit is below a phone's, and only a global lifts it.
+    from pillow_heif import register_heif_opener
+
     with _one_header:
-        limit = Image.MAX_IMAGE_PIXELS
-        if reader is Image.OPEN["JPEG"][0]:
-            Image.MAX_IMAGE_PIXELS = None
+        register_heif_opener()
+        # Pillow's pixel limit is below a phone's, and only a global lifts it.
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
         try:
-            image: Image.Image = reader(io.BytesIO(data))
+            return Image.open(io.BytesIO(data), formats=FORMATS)
         finally:
             Image.MAX_IMAGE_PIXELS = limit
-    return image
 
 
 def _loaded(image: Image.Image, longest: int | None) -> Image.Image:
@@ -92,17 +81,6 @@ def _loaded(image: Image.Image, longest: int | None) -> Image.Image:
 def _excess(image: Image.Image) -> int:
     """What each side must be divided by."""
     return math.ceil(math.sqrt(image.width * image.height / KEPT_PIXELS))
-
-
-def _upright(image: Image.Image) -> Image.Image:
-    try:
-        image.getexif()
-    except SyntaxError:  # viewers show a photo whose EXIF block is broken
-        return image
-    # Pillow keeps the parsed tags. Left here, they are written again, and odd ones fail.
-    image.info.pop("exif", None)
-    ImageOps.exif_transpose(image, in_place=True)
-    return image
 
 
 def _rgb(image: Image.Image) -> Image.Image:

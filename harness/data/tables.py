@@ -1,50 +1,46 @@
 """One reader for every table that users bring: CSV, TSV, .xlsx, Parquet, JSON and JSON Lines."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from harness.data import sample_logs
 from harness.data.json_files import read_objects, read_text
-from harness.data.rows import Column, MissingColumnError, Row, column_name, lacking
+from harness.data.rows import Row, check_column, column_name
 from harness.errors import InputError, listing, unknown
-
-__all__ = ["Row", "columns_of", "read_table"]
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 20
 """How far down a table its header may be."""
+_JSON = re.compile(r'[\s\[]*\{\s*"')  # Scripts write JSON Lines under any name.
+
+Top = dict[tuple[str, int], list[str]]
+"""A table's first lines as names of columns, by delimiter or sheet and by number."""
 
 
-class Header(NamedTuple):
-    line: int
-    """From 0."""
-    names: list[str]
-    where: str
-    """The delimiter, or the sheet, in which it was found."""
-
-
-def read_table(path: Path, columns: Sequence[Column], sheet: str | None = None) -> list[Row]:
-    """The rows of a file that must have `columns`, which also tell its header from a title."""
+def read_table(
+    path: Path, wanted: Sequence[str], sheet: str | None = None, fix: str = ""
+) -> list[Row]:
+    """The rows of a file that has one of the `wanted` columns, which tell a header from a title."""
     if not path.is_file():
         raise InputError(f"Cannot read {path}: No such file. Check the path.")
     match path.suffix.lower():
         case ".xlsx" | ".xlsm":
-            return list(_workbook(path, columns, sheet))
+            return list(_workbook(path, wanted, sheet, fix))
         case ".xls" | ".xlsb" | ".ods" | ".numbers":
             raise InputError(f"{path} is in a format that is not read. Save it as .xlsx or CSV.")
         case ".parquet":
             from harness.data.arrow import read_parquet
 
             rows = list(read_parquet(path))
-        case suffix if "json" in suffix or _first_mark(path) in (b"{", b"[{"):
-            rows = sample_logs.flatten(list(read_objects(path)))
+        case suffix if "json" in suffix or _JSON.match(text := read_text(path)):
+            rows = list(read_objects(path, wanted))
         case _:
-            return list(_delimited(path, columns))
-    if rows and (missing := lacking(columns, present := columns_of(rows))):
-        raise MissingColumnError(path, missing, present)
+            return list(_delimited(path, text, wanted, fix))
+    if rows:
+        check_column(path, wanted, columns_of(rows), fix)
     return rows
 
 
@@ -52,23 +48,16 @@ def columns_of(rows: Iterable[Row]) -> list[str]:
     return list({name: None for row in rows for name in row.fields})
 
 
-def _first_mark(path: Path) -> bytes:
-    """Scripts write JSON Lines under any name, such as `answers.txt`."""
-    with path.open("rb") as file:
-        start = b"".join(file.read(100).removeprefix(b"\xef\xbb\xbf").split())
-    return start.partition(b'"')[0]
-
-
-def _delimited(path: Path, columns: Sequence[Column]) -> Iterator[Row]:
-    lines = [f"{line}\n" for line in read_text(path).split("\n")]
+def _delimited(path: Path, text: str, wanted: Sequence[str], fix: str) -> Iterator[Row]:
+    lines = [f"{line}\n" for line in text.split("\n")]
     csv.field_size_limit(2**31 - 1)  # A cell may hold a photo.
-    candidates = (
-        _header(number, cells, delimiter)
+    first_lines = {
+        (delimiter, number): _names(cells)
         for number, line in enumerate(lines[:TITLE_LINES])
         for delimiter in DELIMITERS
         for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-    )
-    top, names, delimiter = _likeliest(path, candidates, columns)
+    }
+    delimiter, top, names = _header(path, first_lines, wanted, fix)
     reader = csv.reader(lines[top:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line = top + 1
     try:
@@ -87,51 +76,46 @@ def _delimited(path: Path, columns: Sequence[Column]) -> Iterator[Row]:
         ) from None
 
 
-def _workbook(path: Path, columns: Sequence[Column], sheet: str | None) -> Iterator[Row]:
+def _workbook(path: Path, wanted: Sequence[str], sheet: str | None, fix: str) -> Iterator[Row]:
     from harness.data.workbooks import read_sheets
 
     sheets = read_sheets(path)
     if sheet and sheet not in sheets:
         raise unknown("sheet", sheet, sheets)
-    candidates = [
-        _header(number - 1, list(cells.values()), name)
+    first_rows = {
+        (name, number): _names(cells.values())
         for name in ([sheet] if sheet else sheets)
         for number, cells in islice(sheets[name].items(), TITLE_LINES)
-    ]
-    fitting = {found.where: None for found in candidates if not lacking(columns, found.names)}
+    }
+    fitting = {name: None for (name, _), names in first_rows.items() if {*names} & {*wanted}}
     if len(fitting) > 1:
         raise InputError(
             f"{path} has such a table on more than one sheet: {listing(list(fitting))}. "
             "Hide the others or, for questions and answers, add --task-args sheet=NAME."
         )
-    top, names, sheet = _likeliest(path, candidates, columns)
-    grid = sheets.get(sheet, {})
-    for number, cells in grid.items():
-        if number > top + 1:
-            under_header = [cells.get(column, "") for column in grid[top + 1]]
+    sheet, top, names = _header(path, first_rows, wanted, fix)
+    for number, cells in sheets[sheet].items():
+        if number > top:
+            under_header = [cells.get(column, "") for column in sheets[sheet][top]]
             yield from _row(path, f"sheet {sheet}, row {number}", names, under_header)
 
 
-def _header(line: int, cells: Sequence[Any], where: str) -> Header:
+def _names(cells: Iterable[Any]) -> list[str]:
     names = [column_name(cell[:200]) if isinstance(cell, str) else "" for cell in cells]
     while names and not names[-1]:
         names.pop()
-    return Header(line, names, where)
+    return names
 
 
-def _likeliest(path: Path, candidates: Iterable[Header], columns: Sequence[Column]) -> Header:
-    """The first line with the most of `columns`; without any, the first of several cells."""
-    header = min(
-        candidates,
-        key=lambda found: (len(lacking(columns, found.names)), sum(map(bool, found.names)) < 2),
-        default=Header(0, [], ""),
-    )
-    names = [name for name in header.names if name]
-    if missing := lacking(columns, names):
-        raise MissingColumnError(path, missing, names)
+def _header(path: Path, lines: Top, wanted: Sequence[str], fix: str) -> tuple[str, int, list[str]]:
+    """The first line with a wanted column and, if there is one such, with several cells."""
+    fits = {at: (bool({*its} & {*wanted}), sum(map(bool, its)) > 1) for at, its in lines.items()}
+    place = max(fits, key=fits.__getitem__, default=("", 0))
+    names = [name for name in lines.get(place, ()) if name]
+    check_column(path, wanted, names, fix)
     if twice := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"{path} has more than one column {listing(twice)}. Rename or remove one.")
-    return header
+    return *place, lines[place]
 
 
 def _row(path: Path, place: str, names: Sequence[str], cells: Sequence[Any]) -> Iterator[Row]:

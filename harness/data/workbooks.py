@@ -16,8 +16,6 @@ from openpyxl.worksheet._reader import WorkSheetParser
 from harness.data.rows import Unclear, number_text
 from harness.errors import InputError
 
-RETYPE = "Format the column as text and type it again."
-
 Grid = dict[int, dict[int, str | Unclear]]
 """The cells that hold something, by row and column, both from 1."""
 
@@ -83,7 +81,7 @@ def _value(cell: Any, is_formula: bool) -> str | Unclear:
     day = str(value).removesuffix(" 00:00:00")
     if cell.number_format.lower().replace("\\", "").startswith("yyyy-mm-dd"):
         return day
-    return Unclear(f"was turned into a date or a time ({day}). {RETYPE}", day)
+    return Unclear(f"was turned into a date or a time ({day}). Type it again as text.", day)
 
 
 def _number(value: float, layout: str) -> str:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.answers.model_files import ModelFiles, by_model
-from harness.answers.tasks import answering, standing_alone
+from harness.answers.grouping import answering, by_model, standing_alone
+from harness.answers.result_files import Answer
 from harness.data.items import Item
+from harness.data.measures import own_measure
 from harness.data.sample import Entry, NamedTask, Sample, digest
 from harness.errors import InputError, listing
 from harness.options import SCORING, Options
@@ -36,65 +37,68 @@ def score(answers: object, task: TaskLike | Sequence[TaskLike] | None, options: 
     registry, paths = Registry(), [Path(path).expanduser() for path in several(answers)]
     if missing := [str(path) for path in paths if not path.is_file()]:
         raise InputError(f"There is no file {listing(missing)}. Check --answers.")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("--answers names a file twice.")
     finisher = Finisher(options, registry)
     found = lookup.tasks_to_score(task, paths, options, registry)
-    tasks, files = (found, answering(paths, found)) if task else standing_alone(paths, found)
-    models, named = by_model(files), {"task": task or None, "answers": answers}
-    samples = [_sample(model, tasks) for model in models]
-    finisher.labels.check_items(item for sample in samples for item in sample.items)
-    manifests = [_describe(*pair, options, named) for pair in zip(models, samples, strict=True)]
-    default = description.default_folder(manifests[0], SCORING, *map(_contents, models[1:]))
+    tasks, read = (found, answering(paths, found)) if task else standing_alone(paths, found)
+    models, named = by_model(read), {"task": task or None, "answers": answers}
+    samples = {name: _sample(its, tasks) for name, its in models.items()}
+    finisher.labels.check_items(item for sample in samples.values() for item in sample.items)
+    manifests = [_describe(name, models[name], samples[name], options, named) for name in models]
+    others = (manifest.settings["answers"] for manifest in manifests[1:])
+    default = description.default_folder(manifests[0], SCORING, *others)
     output = Path(options.output or default).expanduser()
-    folders = [output / f"{n}-{slug(model.name)[:80]}" for n, model in enumerate(models, 1)]
-    folders = folders if models[1:] else [output]
+    folders = [output / f"{n}-{slug(name)[:80]}" for n, name in enumerate(models, 1)]
+    folders = folders if folders[1:] else [output]
 
     def drafts() -> Iterator[Draft]:
-        for model, sample, manifest, folder in zip(
-            models, samples, manifests, folders, strict=True
-        ):
-            if not stored_manifest(folder, manifest, sample, SCORING):
+        for name, manifest, folder in zip(models, manifests, folders, strict=True):
+            if not stored_manifest(folder, manifest, samples[name], SCORING):
                 manifest.write(folder)
-            yield Draft(
-                manifest, sample, finisher.scoring(folder, sample, model.name), _table(model)
-            )
+            scoring = finisher.scoring(folder, samples[name], name)
+            yield Draft(manifest, samples[name], scoring, _table(models[name]))
 
     with finisher.claiming(output, folders):
         return finisher.finish(drafts(), output)
 
 
 def _describe(
-    model: ModelFiles, sample: Sample, options: Options, named: dict[str, object]
+    name: str, answers: Sequence[Answer], sample: Sample, options: Options, named: dict[str, object]
 ) -> Manifest:
-    about = {"name": model.name, "args": {}}
-    if not model.is_named:  # Then `report` takes another folder's namesake for another model.
-        path = model.files[0].path.resolve()
-        about |= {"pretrained": path.parent.name, "place": digest([str(path)])}
+    about, paths = {"name": name, "args": {}}, list(dict.fromkeys(a.path for a in answers))
+    if name != answers[0].model:  # Then `report` takes another folder's namesake for another model.
+        about |= {"pretrained": paths[0].parent.name, "place": digest([str(paths[0].resolve())])}
     settings = {key: getattr(options, key) for key in (*SCORING, "seed")}
-    settings["answers"] = _contents(model)
-    prompts = {answer.cell.condition: "" for file in model.files for answer in file.answers}
-    return description.describe(
-        "score", named | options.changed(), about, sample, prompts, settings
-    )
+    settings["answers"] = digest(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths)
+    given, prompts = named | options.changed(), {answer.cell.condition: "" for answer in answers}
+    return description.describe("score", given, about, sample, prompts, settings)
 
 
-def _table(model: ModelFiles) -> pd.DataFrame:
+def _table(answers: Sequence[Answer]) -> pd.DataFrame:
     rows = [
-        {"task": file.task, "id": item.id, **cell._asdict(), **reply_columns(reply)}
-        for file in model.files
-        for item, cell, reply, _ in file.answers
+        {"task": a.task, "id": a.item.id, **a.cell._asdict(), **reply_columns(a.reply)}
+        for a in answers
     ]
     table = pd.DataFrame(rows, columns=RECORD_COLUMNS.names)
     return table.astype({"layer": "Int16"}).assign(file="records")
 
 
-def _sample(model: ModelFiles, tasks: Sequence[NamedTask]) -> Sample:
-    items = {(file.task, a.item.id): a.item for file in model.files for a in file.answers}
-    by_name = {named.name: named for named in tasks}
-    entries = [Entry(task, item, _unit(by_name[task], item)) for (task, _), item in items.items()]
-    for name in {entry.task for entry in entries if not entry.item.photo.name}:
-        by_name[name] = replace(by_name[name], task=replace(by_name[name].task, caveat=NO_PHOTOS))
-    answered = [by_name[name] for name in by_name if any(f.task == name for f in model.files)]
+def _sample(answers: Sequence[Answer], tasks: Sequence[NamedTask]) -> Sample:
+    answered, entries = [], []
+    for named in tasks:
+        if items := {a.item.id: a.item for a in answers if a.task == named.name}:
+            answered.append(replace(named, task=replace(named.task, caveat=_caveat(named, items))))
+            entries += [Entry(named.name, item, _unit(named, item)) for item in items.values()]
     return Sample(answered, entries, thumbnails={})
+
+
+def _caveat(named: NamedTask, items: dict[str, Item]) -> str:
+    numbers = {int(id) for id, item in items.items() if item.choices and id.isdecimal()}
+    is_rotated = any(number + ROTATIONS in numbers for number in numbers)
+    measure = named.task.caveat or own_measure("circular" if is_rotated else named.name)
+    has_photos = all(item.photo.name for item in items.values())
+    return measure if has_photos else f"{measure} {NO_PHOTOS}".strip()
 
 
 def _unit(named: NamedTask, item: Item) -> str:
@@ -105,7 +109,3 @@ def _unit(named: NamedTask, item: Item) -> str:
     if named.task.opens and callable(item.photo.source) and (data := item.photo.read()):
         return hashlib.sha256(data).hexdigest()[:16]  # A table embeds a copy in each row.
     return item.photo.name
-
-
-def _contents(model: ModelFiles) -> str:
-    return digest(hashlib.sha256(file.path.read_bytes()).hexdigest() for file in model.files)

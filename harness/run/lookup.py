@@ -8,6 +8,7 @@ from typing import Any
 
 from harness.code_digest import code_digest
 from harness.data.conditions import PLACEHOLDER, Condition
+from harness.data.measures import own_measure
 from harness.data.sample import NamedTask
 from harness.errors import InputError, refuse_repeats, unknown
 from harness.options import Options
@@ -47,7 +48,7 @@ def tasks_to_score(
 ) -> list[NamedTask]:
     """If none is given, each file of answers is opened as a task."""
     source = replace(_source(options), needs_photos=False)
-    tasks = _find_tasks(given or answers, source, registry, "reply", "sheet", "id")
+    tasks = _find_tasks(given or answers, source, registry, "reply", "sheet", "id", "model")
     refuse_repeats("task", [task.name for task in tasks if given])
     return tasks
 
@@ -71,7 +72,8 @@ def _find_task(given: TaskLike, source: Source, registry: Registry) -> NamedTask
     if isinstance(given, Path) or (isinstance(given, str) and given not in registry.tasks):
         for _, task in chain.from_iterable(registry.tasks.offers.values()):
             if task.opens and (opened := task.opens(str(given), source)):
-                return NamedTask(opened[0], task, opened[1])
+                caveat = task.caveat or own_measure(opened[0])
+                return NamedTask(opened[0], replace(task, caveat=caveat), opened[1])
         if isinstance(given, Path) or _is_path(given, registry.tasks):
             raise InputError(f"The task file {given} does not exist.")
     task = registry.tasks.use(given)

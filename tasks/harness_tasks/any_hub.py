@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.questions import items_of
-from harness.errors import InputError, listing, unknown
-from harness.plugin import Item, Source
-from harness_tasks import hub, official, own
+from harness.errors import InputError, listing
+from harness.plugin import Item, Source, Task
+from harness_tasks import official, own
 
 PREFIX = "hub:"
+SUMMARY = "Any Hub data set, given as hub:OWNER/NAME"
 ARGS = ("config", "split", *own.COLUMN_ARGS)
 SPLITS = ("validation", "val", "dev", "testdev", "testmini", "test")
 """In order of preference, since many a test split keeps its gold secret."""
+NAME_ONE = "Name one with --task-args"
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ def load(source: Source) -> Sequence[Item]:
     except InputError:
         raise
     except Exception as error:  # the errors of `datasets` and its HTTP client share no base
-        raise InputError(f"Cannot load {where}: {hub.cause(error)}.") from None
+        raise InputError(f"Cannot load {where}: {official.cause(error)}.") from None
     items = items_of(list(arrow_rows(table, where)), source, published=True)
     return official.checked(items, where)
 
@@ -69,20 +71,15 @@ def _download(where: str, config: str, split: str) -> Any:
     except ValueError:
         if config in (configs := datasets.get_dataset_config_names(where)) or not configs:
             raise
-        raise InputError(
-            f"{where} has the configs {listing(configs, 40)}. "
-            "Name one with --task-args config=NAME."
-        ) from None
+        has = listing(configs, 40)
+        raise InputError(f"{where} has the configs {has}. {NAME_ONE} config=NAME.") from None
     files = {str(name): paths for name, paths in builder.config.data_files.items()}
     split = _split(where, list(files), split)
-    # `split=` alone would download every split.
-    return datasets.load_dataset(
-        where,
-        config or None,
-        data_files={split: list(files[split])},
-        split=split,
-        verification_mode="no_checks",
+    only = {split: list(files[split])}  # `split=` would download every split.
+    loaded = datasets.load_dataset(
+        where, config or None, data_files=only, verification_mode="no_checks"
     )
+    return loaded[split]
 
 
 def _cached(where: str, config: str, split: str) -> Any:
@@ -111,13 +108,11 @@ def _cached(where: str, config: str, split: str) -> Any:
 
 
 def _split(where: str, splits: Sequence[str], asked: str) -> str:
-    if asked and asked not in splits:
-        raise unknown("split", asked, splits)
-    if asked or len(splits) == 1:
-        return asked or splits[0]
-    if usual := next((name for name in SPLITS if name in splits), None):
-        log.info("Using the split %s of %s. --task-args split=NAME names another.", usual, where)
-        return usual
-    raise InputError(
-        f"{where} has the splits {listing(splits, 40)}. Name one with --task-args split=NAME."
-    )
+    usual = splits if len(splits) == 1 else [name for name in SPLITS if name in splits]
+    if (split := asked or next(iter(usual), "")) not in splits:
+        raise InputError(f"{where} has the splits {listing(splits, 40)}. {NAME_ONE} split=NAME.")
+    log.info("Using the split %s of %s.", split, where)
+    return split
+
+
+TASK = Task("hub", SUMMARY, load, own.grade, args=ARGS, opens=opens)

@@ -2,14 +2,13 @@
 
 import string
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
-from harness.data.json_files import as_row, read_json
-from harness.errors import InputError
-from harness.plugin import Grader, Item, Photo, Source
+from harness.data.json_files import read_objects
+from harness.data.rows import Row
+from harness.plugin import Grader, Item, Source
 from harness.scoring.grading import Strict
-from harness_tasks import hub, official
+from harness_tasks import official
 
 HUB_ID = "lmms-lab-encoder/GQA"
 
@@ -18,12 +17,9 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 def load(source: Source) -> Sequence[Item]:
     if source.data is None:
-        hub_id = source.hub_id or HUB_ID
-        return official.in_order(_from_hub(hub_id), hub_id)
-    path = official.question_file(
-        source.data, "gqa", "testdev_balanced_questions.json", "*_balanced_questions.json"
-    )
-    return official.in_order(_from_file(path, source.images), path)
+        return official.items(_from_hub(source.hub_id or HUB_ID), source, _item)
+    [path] = official.question_files(source.data, "gqa", "testdev_balanced_questions.json")
+    return official.items(read_objects(path), source, _item, path.with_name("images"))
 
 
 def exact_match(reply: str, answers: Sequence[str]) -> float:
@@ -43,27 +39,17 @@ def _normalise(text: str) -> str:
     return text.lower().translate(_NO_PUNCTUATION).strip()
 
 
-def _from_file(path: Path, images: Path | None) -> Iterator[Item]:
-    questions = read_json(path)
-    if not isinstance(questions, dict):
-        raise InputError(f"{path} is not GQA's object of questions by id. Check --data.")
-    photo = official.photos(path, images, "images")
-    for id, entry in questions.items():
-        row = as_row(path, f"question {id}", entry)
-        name, types = f"{row.need('imageid')}.jpg", row.fields.get("types")
-        yield _item(id, photo(name), row.need("question"), row.text("answer"), types)
+def _from_hub(hub_id: str) -> Iterator[Row]:
+    images = official.hub_rows(hub_id, "testdev_balanced_images/*.parquet")
+    photos = {row.need("id"): row.fields["image"] for row in images}
+    for row in official.hub_rows(hub_id, "testdev_balanced_instructions/*.parquet", "imageId"):
+        if (name := row.need("imageid")) not in photos:
+            raise row.error(f"{hub_id} lacks the photo {name}. {official.FIX}")
+        yield replace(row, fields={**row.fields, "image": photos[name]})
 
 
-def _from_hub(hub_id: str) -> Iterator[Item]:
-    images = hub.Split(hub_id, "testdev_balanced_images/*.parquet")
-    photos = images.photos([f"{row['id']}.jpg" for row in images.rows(["id"])])
-    questions = hub.Split(hub_id, "testdev_balanced_instructions/*.parquet")
-    for row in questions.rows(["id", "imageId", "question"], ["answer", "types"]):
-        if (photo := photos.get(f"{row['imageId']}.jpg")) is None:
-            raise InputError(f"{hub_id} lacks the photo {row['imageId']}. {hub.FIX}")
-        yield _item(str(row["id"]), photo, row["question"], row.get("answer"), row.get("types"))
-
-
-def _item(id: str, photo: Photo, question: str, answer: str | None, types: Any) -> Item:
+def _item(row: Row, photo: official.FindPhoto) -> Item:
+    shown, types = photo(row, f"{row.need('imageid')}.jpg"), row.fields.get("types")
     groups = official.filled(structural=isinstance(types, dict) and types.get("structural"))
-    return Item(id, photo, question.strip(), (answer,) if answer else (), groups)
+    gold = row.text("answer")
+    return Item(row.need("id"), shown, row.need("question"), (gold,) if gold else (), groups)

@@ -1,15 +1,16 @@
 """POPE (Li et al., 2023): yes/no questions on whether an object is in a photo."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness.data.json_files import read_objects
-from harness.plugin import Grader, Item, Photo, Source
+from harness.data.rows import Row
+from harness.plugin import Grader, Item, Source
 from harness.scoring.grading import Strict
 from harness.scoring.readers.sentences import sentences
 from harness.scoring.readers.unwrapping import unwrapped
 from harness.scoring.readers.yes_no import yes_or_no
-from harness_tasks import hub, official
+from harness_tasks import official
 
 HUB_ID = "lmms-lab-encoder/POPE"
 CATEGORIES = ("adversarial", "popular", "random")
@@ -17,11 +18,11 @@ CATEGORIES = ("adversarial", "popular", "random")
 
 def load(source: Source) -> Sequence[Item]:
     if source.data is None:
-        hub_id = source.hub_id or HUB_ID
-        return official.in_order(_from_hub(hub_id), hub_id)
+        rows = official.hub_rows(source.hub_id or HUB_ID, "test*.parquet")
+        return official.items(rows, source, _item)
     files = official.question_files(source.data, "pope", "coco_pope_*.json", "*_pope_*.json")
-    items = (item for file in files for item in _from_file(file, source.images))
-    return official.in_order(items, source.data)
+    rows = (row for file in files for row in read_objects(file))
+    return official.items(rows, source, _item, files[0].with_name("val2014"))
 
 
 def verdict(reply: str) -> str | None:
@@ -32,26 +33,13 @@ def verdict(reply: str) -> str | None:
 grade = Grader(Strict(lambda reply, answers: float(verdict(reply) in answers), verdict=verdict))
 
 
-def _from_file(path: Path, images: Path | None) -> Iterator[Item]:
-    photo = official.photos(path, images, "val2014")
-    category = next((name for name in CATEGORIES if name in path.stem.lower()), path.stem)
-    for row in read_objects(path):
-        number, label = row.need("question_id"), row.need("label").lower()
-        if label not in ("yes", "no"):
-            raise row.error(f"the label is {label!r}. POPE's labels are yes and no.")
-        yield _item(category, number, photo(row.need("image")), row.need("text"), label)
-
-
-def _from_hub(hub_id: str) -> Iterator[Item]:
-    split = hub.Split(hub_id, "test*.parquet")
-    rows = list(split.rows(["question_id", "question", "answer", "image_source", "category"]))
-    names = [row["image_source"].removesuffix(".jpg") + ".jpg" for row in rows]
-    photos = split.photos(names)
-    for row, name in zip(rows, names, strict=True):
-        label = row["answer"].lower()
-        yield _item(row["category"], row["question_id"], photos[name], row["question"], label)
-
-
-def _item(category: str, number: str, photo: Photo, question: str, label: str) -> Item:
-    groups = {"category": category, "label": label}
-    return Item(f"{category}-{number}", photo, question.strip(), (label,), groups, part=category)
+def _item(row: Row, photo: official.FindPhoto) -> Item:
+    """The Hub's copy has other names for the columns."""
+    stem, label = Path(row.origin).stem, row.need("label", "answer").lower()
+    if label not in ("yes", "no"):
+        raise row.error(f"the label is {label!r}. POPE's labels are yes and no.")
+    part = row.text("category") or next((c for c in CATEGORIES if c in stem.lower()), stem)
+    id, name = f"{part}-{row.need('question_id')}", row.need("image_source", "image")
+    shown = photo(row, name if "." in name else f"{name}.jpg")
+    groups = {"category": part, "label": label}
+    return Item(id, shown, row.need("text", "question"), (label,), groups, part)

@@ -2,37 +2,32 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harness.data.json_files import read_json
-from harness.errors import InputError, listing
-from harness.plugin import Grader, Item, Photo, Source
+from harness.data.json_files import read_objects
+from harness.data.rows import Row
+from harness.plugin import Grader, Item, Source
 from harness.scoring.grading import VQA_PASSING, Strict, vqa_accuracy
 from harness.scoring.readers.words import vqa_form
-from harness_tasks import hub, official
+from harness_tasks import official
 
 HUB_ID = "lmms-lab-encoder/VQAv2"
+QUESTIONS = "v2_OpenEnded_mscoco_val2014_questions.json"
 
 log = logging.getLogger(__name__)
 
 
 def load(source: Source) -> Sequence[Item]:
     if source.data is None:
-        hub_id = source.hub_id or HUB_ID
-        return official.in_order(_from_hub(hub_id), hub_id)
-    path = official.question_file(
-        source.data, "vqav2", "v2_OpenEnded_mscoco_val2014_questions.json", "v2_*_questions.json"
-    )
-    try:
-        return official.in_order(_from_file(path, source.images), path)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        problem = f"no {error}" if isinstance(error, KeyError) else error
-        raise InputError(
-            f"{path} or its annotations are not in VQA-v2's format ({problem}). "
-            "Give --data the official question file."
-        ) from None
+        rows = official.hub_rows(source.hub_id or HUB_ID, "validation*.parquet")
+        return official.items(rows, source, _item)
+    [path] = official.question_files(source.data, "vqav2", QUESTIONS)
+    questions = list(read_objects(path))
+    gold = _annotations(path, split := next(map(_split, questions), "val2014"))
+    return official.items(questions, source, partial(_item, gold=gold), path.with_name(split))
 
 
 grade = Grader(Strict(vqa_accuracy, passing=VQA_PASSING))
@@ -43,53 +38,32 @@ def submission(id: str, reply: str) -> dict[str, int | str]:
     return {"question_id": int(id), "answer": vqa_form(reply)}
 
 
-def _from_file(path: Path, images: Path | None) -> Iterator[Item]:
-    content = read_json(path)
-    questions = content["questions"]
-    split = content.get("data_subtype", "val2014").replace("-dev", "")
-    photo = official.photos(path, images, split)
-    gold = _annotations(path, split)
-    if gold and (
-        bare := [str(q["question_id"]) for q in questions if q["question_id"] not in gold]
-    ):
-        raise InputError(
-            f"The annotations beside {path} lack questions {listing(bare)}. Use a matching pair."
-        )
-    for question in questions:
-        name = _photo_name(question["image_id"], split)
-        yield _item(question, photo(name), gold.get(question["question_id"], {}))
+def _split(row: Row) -> str:
+    return row.text("data_subtype").replace("-dev", "") or "val2014"
 
 
-def _annotations(questions: Path, split: str) -> dict[str, Any]:
+def _annotations(questions: Path, split: str) -> dict[str, Row]:
     twin = questions.name.replace("OpenEnded_", "").replace("questions", "annotations")
     usual = f"v2_mscoco_{split}_annotations.json"
     for path in (questions.with_name(twin), questions.with_name(usual)):
         if path != questions and path.exists():
-            # Two million small objects would take most of a gigabyte.
-            content = read_json(path, lambda o: sys.intern(o["answer"]) if "answer" in o else o)
-            return {entry["question_id"]: entry for entry in content["annotations"]}
+            return {row.need("question_id"): row for row in read_objects(path, hook=_answer)}
     if not split.startswith("test"):
         log.warning("No %s beside %s, so there are no gold answers.", usual, questions)
     return {}
 
 
-def _from_hub(hub_id: str) -> Iterator[Item]:
-    split = hub.Split(hub_id, "validation*.parquet")
-    photos = split.photos([_photo_name(row["image_id"]) for row in split.rows(["image_id"])])
-    for row in split.rows(["question_id", "image_id", "question", "answers"], ["answer_type"]):
-        row["answers"] = [sys.intern(given["answer"]) for given in row["answers"] or ()]
-        yield _item(row, photos[_photo_name(row["image_id"])], row)
+def _answer(entry: Any) -> Any:
+    """One person's answer alone, since two million small objects would take most of a gigabyte."""
+    answer = entry.get("answer") if isinstance(entry, dict) else None
+    return sys.intern(answer) if isinstance(answer, str) else entry
 
 
-def _photo_name(image_id: int | str, split: str = "val2014") -> str:
-    return f"COCO_{split}_{int(image_id):012d}.jpg"
-
-
-def _item(question: Mapping[str, Any], photo: Photo, gold: Mapping[str, Any]) -> Item:
-    return Item(
-        str(question["question_id"]),
-        photo,
-        question["question"].strip(),
-        tuple(gold.get("answers", ())),
-        official.filled(answer_type=gold.get("answer_type")),
-    )
+def _item(row: Row, photo: official.FindPhoto, gold: dict[str, Row] | None = None) -> Item:
+    """Without `gold`, any answers are in the row itself."""
+    id, name = row.need("question_id"), f"COCO_{_split(row)}_{row.need('image_id'):0>12}.jpg"
+    if not (annotated := gold.get(id) if gold else row):
+        raise row.error(f"the annotations beside it lack question {id}. Use a matching pair.")
+    answers = tuple(map(_answer, annotated.fields.get("answers") or ()))
+    groups = official.filled(answer_type=annotated.text("answer_type"))
+    return Item(id, photo(row, name), row.need("question"), answers, groups)

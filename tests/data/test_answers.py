@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.analysis.rows import Cell
-from harness.answers.reply_files import Answer, ReplyFile
+from harness.answers.result_files import ResultFile
 from harness.errors import InputError
 from harness.plugin import Item, Photo, Source
 from harness.requests import Reply
@@ -38,7 +38,11 @@ def llava(*things):
 
 
 def read_answers(paths, items, task):
-    return [a for path in paths for a in ReplyFile(path, Source()).answers_to(task, items)]
+    return [a for path in paths for a in ResultFile(path, Source()).answers_to(task, items)]
+
+
+def read(path, items=ITEMS):
+    return [(a.item, a.cell, a.reply) for a in read_answers([path], items, "task")]
 
 
 def ids(paths, items=PARTS):
@@ -52,13 +56,17 @@ def ids(paths, items=PARTS):
         '\ufeff{"Question_ID": 7.0, "Text": "None"}\r\n\r\n{"question_id": "007", "text": ""}\r\n',
         '[{"questionId": "7", "prediction": "None"}, {"questionId": "007", "prediction": ""}]',
         '[{"question_id": 7, "answer": "None"},\n {"question_id": "007", "answer": ""}]',
+        '{"7": {"output": ["None"]}, "007": {"output": [""]}}',
+        '{"7": "None", "007": ""}',
+        '{"val": [{"id": 7, "pred": "None"}], "dev": [], "test": [{"id": "007", "pred": ""}]}',
+        '{"question": "Who is it?", "text": "None"}\n{"prompt": "What is it?\\nSay.", "text": ""}',
     ],
 )
 def test_every_format(tmp_path, content):
     (tmp_path / "a.json").write_bytes(content.encode())
-    assert read_answers([tmp_path / "a.json"], ITEMS, "task") == [
-        Answer(ITEMS[0], Cell("answers"), Reply("None")),
-        Answer(ITEMS[1], Cell("answers"), Reply("")),
+    assert read(tmp_path / "a.json") == [
+        (ITEMS[0], Cell("answers"), Reply("None")),
+        (ITEMS[1], Cell("answers"), Reply("")),
     ]
 
 
@@ -67,10 +75,12 @@ def test_records_keep_their_conditions_and_arms(tmp_path):
     steered = {"arm": "suppress", "layer": 0, "alpha": -1.5, "refused": True, "truncated": True}
     rows = [record, record | steered, record | {"task": "other", "id": "9"}]
     path = save(tmp_path / "records.jsonl", rows)
-    assert read_answers([path], ITEMS, "task") == [
-        Answer(ITEMS[0], Cell("short"), Reply("A")),
-        Answer(
-            ITEMS[0], Cell("short", "suppress", 0, -1.5), Reply("A", truncated=True, refused=True)
+    assert read(path) == [
+        (ITEMS[0], Cell("short"), Reply("A")),
+        (
+            ITEMS[0],
+            Cell("short", "suppress", 0, -1.5),
+            Reply("A", truncated=True, refused=True),
         ),
     ]
     with pytest.raises(InputError, match="answers other, task, not third"):
@@ -80,19 +90,36 @@ def test_records_keep_their_conditions_and_arms(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        ([{"question_id": n, "text": "x"} for n in (7, 8, 9)], r"2 of 3 .* no question \(8, 9\)"),
+        ([{"question_id": n, "text": "x"} for n in (7, 8, 9)], r"3 answers, 2 \(8, 9\) match no"),
         ([{"question_id": 7, "text": "x"}] * 2, r"repeat an earlier one \(7\)"),
+        ([{"question_id": 7, "text": "x"}, {"text": "x"}], "line 2: no 'question_id'"),
         ([{"text": "x"}], "line 1: no 'question_id'"),
-        ([{"question_id": 7}], "not an answer"),
+        ([{"question_id": 7}], "no column 'response'.*reply=COLUMN"),
         ([{"question_id": 7, "text": "Who is it?", "label": "yes"}], "not an answer"),
-        ([{"question_id": 7, "text": None}], "null"),
-        ([{"question_id": 7, "text": ["x"]}], "holds a list"),
+        ([{"question_id": 7, "output": {"text": "x"}}], "no text in 'output'.*reply=COLUMN"),
         ([[]], "no answers"),
     ],
 )
 def test_what_does_not_fit_is_named(tmp_path, rows, cause):
     with pytest.raises(InputError, match=cause):
         ids([save(tmp_path / "a.jsonl", rows)], ITEMS)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {},
+        {"text": None},
+        {"text": ["a", "b"]},
+        {"text": {"error": 503}},
+        {"text": "Failed to obtain answer via API."},
+        {"text": "Failed to obtain answer: <class 'RuntimeError'> CUDA out of memory"},
+    ],
+)
+def test_a_row_without_a_reply_is_failed_and_named(tmp_path, caplog, odd):
+    path = save(tmp_path / "a.jsonl", [{"id": 7, "text": "Me"}, {"id": "007"} | odd])
+    assert [bool(reply.failure) for _, _, reply in read(path)] == [False, True]
+    assert "failed: 007 (" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -112,26 +139,64 @@ def test_restarting_ids_are_resolved(tmp_path, name, rows):
 @pytest.mark.parametrize("rows", [llava(None, None), llava(None, None, None), llava("dog")])
 def test_ambiguous_ids_say_how_to_fix_them(tmp_path, rows):
     path = save(tmp_path / "a.jsonl", rows)
-    with pytest.raises(InputError, match=r"ambiguous between popular, random.*file's name"):
+    with pytest.raises(InputError, match=r"fit several questions.*file's name"):
         ids([path])
     assert ids([path], PARTS[:3])[0] == "popular-1"
 
 
-@pytest.mark.parametrize(
-    "numbers",
-    [[1, 2, 10_000_001, 10_000_002, 10_000_003], [100, 101, 102, 103, 104], [None] * 5],
-)
-def test_prompts_match_up_a_file_that_joins_the_task_s_files(tmp_path, numbers):
+def test_prompts_tell_the_files_that_llava_joins_apart(tmp_path):
+    numbers = [1, 2, 10_000_001, 10_000_002, 10_000_003]
     rows = llava("dog", "kite", "dog", "car", "cup")
     rows = [row | {"question_id": number} for row, number in zip(rows, numbers, strict=True)]
     assert ids([save(tmp_path / "a.jsonl", rows)]) == [item.id for item in PARTS[3:] + PARTS[:3]]
 
 
-def test_order_proves_nothing_where_the_questions_are_alike(tmp_path):
-    items = [Item(id, PHOTO, "What is it?") for id in "abc"]
-    rows = [{"question_id": n, "prompt": "What is it?", "text": "x"} for n in range(3)]
-    with pytest.raises(InputError, match="match no question"):
+@pytest.mark.parametrize(("id", "cause"), [(0, "ids of the file's own"), (None, "fit several")])
+def test_order_proves_nothing(tmp_path, id, cause):
+    items = [Item(id, PHOTO, "What is it?") for id in "ab"]
+    rows = [{"question_id": id, "prompt": "What is it?", "text": "x"}] * 2
+    with pytest.raises(InputError, match=cause):
         ids([save(tmp_path / "a.jsonl", rows)], items)
+
+
+def lmms(*asked, **more):
+    return [
+        {"doc_id": n, "input": f"{question}\nBe brief.", "target": gold, "filtered_resps": ["x"]}
+        | more
+        for n, question, gold in asked
+    ]
+
+
+def test_a_limited_sample_log_counts_the_task_s_rows_in_their_own_order(tmp_path):
+    asked = {
+        "9": ("Who?", "man"),
+        "30": ("What?", "cup"),
+        "2": ("Who?", "boy"),
+        "1": ("Who?", "man"),
+    }
+    questions = {id: {"imageId": id, "question": q, "answer": a} for id, (q, a) in asked.items()}
+    items = gqa.load(Source(save(tmp_path / "q.json", [questions]), needs_photos=False))
+    path = save(tmp_path / "a.jsonl", lmms((2, "Who?", "boy"), (0, "Who?", "man")))
+    assert ids([path], items) == ["2", "9"]
+    with pytest.raises(InputError, match="line 1: its gold is not"):
+        ids([path], [*items[:2], items[3], items[2]])
+    with pytest.raises(InputError, match="without their question"):
+        ids([path], [items[1], items[0], *items[2:]])
+
+
+def test_a_sample_log_s_own_ids_and_questions_come_before_its_numbers(tmp_path):
+    path = save(tmp_path / "a.jsonl", lmms((0, "What is it?", "")))
+    assert ids([path], ITEMS) == ["007"]
+    alike = [Item(id, PHOTO, "What is it?") for id in "ab"]
+    assert ids([save(path, lmms((0, "What is it?", ""), score={"question_id": "b"}))], alike) == [
+        "b"
+    ]
+
+
+def test_a_limited_sample_log_of_pope_opens_its_first_category(tmp_path):
+    rows = lmms((0, "Is there a dog?", ""), pope_accuracy={"question_id": "1"})
+    assert ids([save(tmp_path / "samples_pope.jsonl", rows)]) == ["popular-1"]
+    assert ids([save(tmp_path / "samples_pope_random.jsonl", rows)]) == ["random-1"]
 
 
 def test_a_submission_with_no_ids_is_matched_by_photo(tmp_path):
@@ -143,7 +208,7 @@ def test_a_submission_with_no_ids_is_matched_by_photo(tmp_path):
 # haotian-liu/LLaVA/issues/626
 @pytest.mark.parametrize("items", [PARTS, PARTS[3:]])
 def test_mixed_versions_are_named(tmp_path, items):
-    with pytest.raises(InputError, match=r"without their question \(2\).*version"):
+    with pytest.raises(InputError, match=r"\(2\) have a prompt without their question.*version"):
         ids([save(tmp_path / "random.jsonl", llava("dog", "zebra"))], items)
 
 
@@ -151,8 +216,8 @@ def test_mixed_versions_are_named(tmp_path, items):
 def test_order_and_text_are_kept(tmp_path_factory, items, text):
     rows = [{"question_id": item.id, "text": text + item.id} for item in items]
     path = save(tmp_path_factory.getbasetemp() / "a.jsonl", rows)
-    expected = [Answer(item, Cell("answers"), Reply(text + item.id)) for item in items]
-    assert read_answers([path], PARTS, "task") == expected
+    expected = [(item, Cell("answers"), Reply(text + item.id)) for item in items]
+    assert read(path, PARTS) == expected
 
 
 def test_llava_s_published_gqa_accuracy(shared):

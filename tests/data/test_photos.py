@@ -123,7 +123,9 @@ def test_other_files_are_refused(data, cause):
         decode(data)
 
 
-@pytest.mark.parametrize(("side", "cause"), [(14_200, "cut short"), (22_338, "210 megapixels")])
+@pytest.mark.parametrize(
+    ("side", "cause"), [(14_200, "cut short"), (15_000, "210 mega"), (22_338, "210 mega")]
+)
 def test_the_pixel_limit_is_read_from_the_header_and_spares_phones(side, cause):
     data = encode(Image.new("1", (1, 1)))
     header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
@@ -140,3 +142,8 @@ def test_a_changed_byte_gives_a_photo_or_a_message(format, place, byte):
         assert decode(bytes(data), longest=8).mode == "RGB"
     except InputError as error:
         assert "\n" not in str(error)
+
+
+def test_a_heic_file_under_the_brand_that_avif_shares_is_read():
+    data = encode(noise(), "HEIF")
+    assert decode(data[:8] + b"mif1" + data[12:]).size == (96, 64)

@@ -135,7 +135,7 @@ def test_parquet_s_numbers_are_text_and_its_gaps_are_empty(tmp_path):
     table = {"ID": [2**60 + 1, 8], "Question": ["Q?", "R?"], "Answer": [3.0, None]}
     pd.DataFrame(table, index=[5, 3]).to_parquet(tmp_path / "a.parquet")
     assert texts(tmp_path / "a.parquet") == [[str(2**60 + 1), "Q?", "3"], ["8", "R?", ""]]
-    assert list(read_table(tmp_path / "a.parquet", [])[0].fields) == HEADER
+    assert list(read_table(tmp_path / "a.parquet", HEADER)[0].fields) == HEADER
 
 
 def test_json_lines_are_known_under_any_name(tmp_path):

@@ -3,9 +3,9 @@ from collections import Counter
 from harness.data.photos import decode
 from harness.plugin import Source
 from harness.scoring.outcomes import is_invalid
-from harness_tasks import demo, own
+from harness_tasks import own
 
-ITEMS = demo.load(Source())
+ITEMS = own.load_demo(Source())
 
 
 def test_the_questions_are_many_varied_and_balanced():

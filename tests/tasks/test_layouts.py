@@ -125,7 +125,7 @@ def test_only_the_split_and_config_asked_for_are_read(tmp_path):
     for args, cause in [
         ({}, "configs en, cn"),
         ({"config": "fr"}, "configs en, cn"),
-        ({"config": "en", "split": "train"}, "Choose from: test, val"),
+        ({"config": "en", "split": "train"}, "splits test, val"),
         ({"config": "en", "split": "test"}, "Cannot load"),
     ]:
         with pytest.raises(InputError, match=cause):

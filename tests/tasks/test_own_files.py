@@ -52,6 +52,8 @@ FORMS = {
     "windows.jsonl": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
     "key-case.jsonl": LINES.replace('"image"', '"Image "').replace('"id"', '"Question ID"'),
     "array.json": json.dumps(OBJECTS, indent=2),
+    "by-id.json": json.dumps({row[0]: dict(zip(HEADER[1:], row[1:], strict=True)) for row in ROWS}),
+    "wrapped.json": json.dumps({"info": {"year": 2026}, "data": OBJECTS}),
 }
 
 

@@ -155,15 +155,15 @@ def test_gqa_s_types_and_answers_are_optional(tmp_path):
 
 def test_vqa_s_test_questions_need_no_annotations(tmp_path, caplog):
     content = {"data_subtype": "test-dev2015", "questions": [vqa_question(2)]}
-    write(tmp_path / "v2_OpenEnded_mscoco_test-dev2015_questions.json", content)
-    [item] = load("vqav2", tmp_path)
+    write(path := tmp_path / "v2_OpenEnded_mscoco_test-dev2015_questions.json", content)
+    [item] = load("vqav2", path)
     assert (item.photo.name, item.answers) == ("COCO_test2015_000000000001.jpg", ())
     assert not caplog.text
 
 
 def test_missing_annotations_are_named(data, caplog):
     write(data / "vqav2" / ANNOTATIONS, {"annotations": [vqa_gold(n) for n in NUMBERS[1:]]})
-    with pytest.raises(InputError, match="lack questions 10"):
+    with pytest.raises(InputError, match="lack question 10"):
         load("vqav2", data)
     (data / "vqav2" / ANNOTATIONS).unlink()
     load("vqav2", data)
@@ -245,7 +245,7 @@ def test_a_refused_download_names_the_fix(monkeypatch):
 
 
 def test_a_partial_or_foreign_data_set_is_refused(hub):
-    with pytest.raises(InputError, match="no column answer, image_source, category"):
+    with pytest.raises(InputError, match="no 'label', only image, question_id"):
         load("pope", hub_id=str(hub / "vqav2"))
     with pytest.raises(InputError, match="no files named validation"):
         load("vqav2", hub_id=str(hub / "pope"))
