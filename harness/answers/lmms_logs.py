@@ -15,7 +15,7 @@ _CHOICE = re.compile(r"\(?[A-Z][.):] ")
 
 def read(path: Path, rows: Sequence[Row]) -> tuple[list[Row], str, str]:
     """The rows, the model that the summary beside the log names, and the task."""
-    prompts = [str(_first(row.fields.get("input") or row.fields.get("arguments"))) for row in rows]
+    prompts = [str(_first(r.fields.get("input") or r.fields.get("arguments")) or "") for r in rows]
     flat = list(map(_flat, rows, prompts, _without_instruction(prompts)))
     date, _, task = path.stem.partition("_samples_")
     try:
@@ -41,7 +41,8 @@ def _flat(row: Row, prompt: str, asked: str) -> Row:
         row,
         fields={name: doc[name] for name in ("category", "subject", "topic") if name in doc}
         | {"question_id": doc.get("id"), **known, "id": row.need("doc_id"), NUMBERED: None}
-        | {"prompt": prompt, "question": asked, "answer": gold, "response": _first(replies)},
+        | ({"prompt": prompt, "question": asked} if prompt else {})
+        | {"answer": gold, "response": _first(replies)},
     )
 
 

@@ -30,8 +30,8 @@ def match(rows: Sequence[Row], items: Sequence[Item], id_columns: Sequence[str])
     found = _only(rows, keys, _named(keys, map(str, range(len(items))), items))
     for row, item in zip(rows, found, strict=True):
         gold = set(map(_letters, cells.as_meant(cells.gold(row, "answer"), item.choices)))
-        # A prompt proves nothing where the task asks the same of several photos.
-        if asked[item.question] > 1 and gold and gold.isdisjoint(map(_letters, item.answers)):
+        is_vouched = _prompt(row) and asked[item.question] == 1  # Otherwise the gold must agree.
+        if not is_vouched and gold and gold.isdisjoint(map(_letters, item.answers)):
             raise row.error("its gold is not that of the task's row. Score it without --task.")
     return found
 

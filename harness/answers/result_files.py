@@ -12,7 +12,7 @@ from harness.answers import inspect_logs, lmms_logs, matching
 from harness.data import cells
 from harness.data.items import Item, Source
 from harness.data.questions import items_of
-from harness.data.rows import MODEL, PUBLISHED, Columns, Row, check_column, well_formed
+from harness.data.rows import MODEL, NAME_IT, PUBLISHED, Columns, Row, check_column, well_formed
 from harness.data.tables import columns_of, read_table
 from harness.errors import InputError, listing
 from harness.requests import Failure, Reply
@@ -84,7 +84,8 @@ class ResultFile:
         if not self.columns.find("question", self.present):
             if not golds or (is_unsure and "prompt" not in self.present):
                 raise InputError(f"{self.path} lacks its questions or gold. Give them with --task.")
-            args.setdefault("question", "prompt")
+            if args.setdefault("question", "prompt") not in self.present:
+                log.warning("%s has no questions. %s", self.path, NAME_IT.format("question"))
             rows = [replace(row, fields={"prompt": NO_QUESTION, **row.fields}) for row in rows]
         for series in self._series(rows):
             odd: dict[str, str] = {}

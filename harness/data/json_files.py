@@ -76,4 +76,4 @@ def as_row(origin: Path | str, place: str, value: object, shared: Mapping[str, A
     if not isinstance(value, dict):
         raise InputError(f"{origin}, {place}: expected a JSON object. Check that it is the file.")
     fields = {column_name(key): field for key, field in value.items()}
-    return Row(origin, place, {**shared, **fields})
+    return Row(origin, place, {**shared, **fields} if shared else fields)

@@ -45,7 +45,7 @@ class Unclear:
     """Good enough to name a group."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # A frozen one is slow to make, and VQA-v2 has 400,000.
 class Row:
     origin: Path | str
     place: str
@@ -62,11 +62,12 @@ class Row:
     def text(self, *names: str) -> str:
         """The first of these fields that is filled in, trimmed; empty if none is."""
         for name in names:
-            value = self.value(name)
-            if isinstance(value, list | dict | Photo):
+            if (value := self.fields.get(name)) is None:
+                continue
+            if not isinstance(value, str) and isinstance(self.value(name), list | dict | Photo):
                 raise self.error(f"{name!r} holds a list or an object. Give it one value.")
-            if value is not None and (text := str(value).replace("\0", "").strip()):
-                return well_formed(text)
+            if text := str(value).replace("\0", "").strip():
+                return text if text.isascii() else well_formed(text)
         return ""
 
     def need(self, *names: str) -> str:
@@ -94,8 +95,6 @@ def number_text(number: float) -> str:
 
 def well_formed(text: str) -> str:
     """JSON can spell half of a surrogate pair, which no file or terminal can hold."""
-    if text.isascii():
-        return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

@@ -104,14 +104,11 @@ def _hub_files(hub_id: str, pattern: str) -> list[Path]:
 
 def _download(hub_id: str, pattern: str) -> Path:
     """Only the split's files; without a network, those that were downloaded before."""
-    import huggingface_hub
+    from huggingface_hub import snapshot_download
 
+    only = [pattern, f"*/{pattern}"]
     try:
-        return Path(
-            huggingface_hub.snapshot_download(
-                hub_id, repo_type="dataset", allow_patterns=[pattern, f"*/{pattern}"]
-            )
-        )
+        return Path(snapshot_download(hub_id, repo_type="dataset", allow_patterns=only))
     except Exception as error:  # its HTTP client's errors share no base with its own
         raise InputError(f"Cannot download {hub_id}: {cause(error)}. {FIX}") from None
 

@@ -182,6 +182,9 @@ def test_a_limited_sample_log_counts_the_task_s_rows_in_their_own_order(tmp_path
         ids([path], [*items[:2], items[3], items[2]])
     with pytest.raises(InputError, match="without their question"):
         ids([path], [items[1], items[0], *items[2:]])
+    assert ids([save(path, lmms((1, "", "cup"), input=None))], items) == ["30"]
+    with pytest.raises(InputError, match="its gold is not"):
+        ids([save(path, lmms((1, "", "man"), input=None))], items)
 
 
 def test_a_sample_log_s_own_ids_and_questions_come_before_its_numbers(tmp_path):

@@ -191,11 +191,12 @@ def test_one_odd_cell_fails_its_row_alone(tmp_path, caplog, odd, cause):
     assert f"line 2: {cause}" in caplog.text
 
 
-def test_splits_are_groups_and_hidden_gold_is_none(tmp_path):
+def test_splits_are_groups_and_hidden_gold_is_none(tmp_path, caplog):
     golds = {"val": "(A)", "test": "hidden"}
     splits = {s: [{"idx": s, "answer": gold, "prediction": "(A)"}] for s, gold in golds.items()}
     items = [answer.item for answer in result_files(save(tmp_path / "a.json", [splits]))]
     assert [(i.groups["split"], bool(i.answers)) for i in items] == [("val", True), ("test", False)]
+    assert "question=COLUMN" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["inspect_boats.eval", "inspect_boats.json"])
