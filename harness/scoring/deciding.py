@@ -6,7 +6,7 @@ from functools import cache
 from typing import TypeVar
 
 from harness.data.cells import YES_NO
-from harness.data.items import PANEL, Case, Grade, Grader, Item, Task
+from harness.data.items import PANEL, UNANSWERABLE, Case, Grade, Grader, Item, Task
 from harness.data.loops import is_loop
 from harness.errors import InputError
 from harness.scoring.outcomes import (
@@ -22,6 +22,8 @@ from harness.scoring.outcomes import (
 )
 from harness.scoring.readers.commitment import commits
 from harness.scoring.readers.questions import takes_yes_or_no
+from harness.scoring.readers.unwrapping import final
+from harness.scoring.readers.words import words
 from harness.scoring.scorers import Detector
 from harness.store.verdicts import Verdict
 
@@ -84,7 +86,16 @@ def gives_verdicts(task: Task, items: Iterable[Item]) -> bool:
     return all(yes_or_no(answers) and task.grade("yes", answers).verdict for answers in golds)
 
 
+def is_gold(case: Case) -> bool:
+    """Whether a reply is a gold answer word for word, even one such as "Don't know"."""
+    if not case.item.has_gold_answer or not (said := words(final(case.reply))):
+        return False
+    return said in map(words, case.item.answers) and said[0] not in (UNANSWERABLE, "unsuitable")
+
+
 def _outcome(case: Case, abstains: bool | None, graded: str) -> str:
+    if graded == CORRECT and not case.truncated and is_gold(case):
+        return CORRECT
     if abstains:
         return ABSTAINED
     if case.truncated and not is_loop(case.reply) and not commits(case, graded == CORRECT):

@@ -1,16 +1,18 @@
 """The built-in grading: a benchmark's strict score, beside what the reply finally says."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
 from harness.data.cells import YES_NO
 from harness.data.items import PANEL, Case, Grade, Grader
-from harness.scoring.readers import choices
+from harness.scoring.readers import choices, numbers
 from harness.scoring.readers.language import is_foreign
-from harness.scoring.readers.questions import Kind, parse, takes_yes_or_no
-from harness.scoring.readers.sentences import gives
-from harness.scoring.readers.unwrapping import final, without_reasoning
+from harness.scoring.readers.mentions import any_true
+from harness.scoring.readers.phrases import gives_phrase
+from harness.scoring.readers.questions import takes_yes_or_no
+from harness.scoring.readers.unwrapping import final, stressed, without_reasoning
 from harness.scoring.readers.words import vqa_form, words
 from harness.scoring.readers.yes_no import NO, YES, dodges, yes_or_no
 
@@ -19,6 +21,7 @@ Score = Callable[[str, Sequence[str]], float]
 VQA_PASSING = 0.6
 """The score of an answer that two people of ten gave."""
 _AS_YES_OR_NO: dict[tuple[str, ...], tuple[str, ...]] = {("true",): (YES,), ("false",): (NO,)}
+_ASKS_SEVERAL = re.compile(r"(?i)\b(?:(?:which|what) (two|three|four)|which \w{2,}[^\Wsu]s)\b")
 FEW_WORDS = 2
 """A reply this short is wrong if it is not right. A longer one may be beyond the readers."""
 
@@ -32,6 +35,8 @@ class Strict:
     passing: float = 1.0
     """A gold answer counts if it would itself score this much."""
     verdict: Callable[[str], str | None] = lambda reply: None
+    reads_numbers: bool = False
+    """Whether the right number scores, like the right choice, however it is put."""
 
     def __call__(self, cases: Sequence[Case]) -> list[Grade]:
         return [self._choice(case) or self._yes_no(case) or self._open(case) for case in cases]
@@ -43,9 +48,11 @@ class Strict:
             one for one in dict.fromkeys(answers) if self.score(one, answers) >= self.passing
         ]
         is_bare = len(words(said)) == 1 or (said == reply.strip() and not self.verdict(reply))
-        correct = (is_bare and self.score(said, answers) >= self.passing) or is_right(
-            said, accepted, case.item.question
+        correct = (is_bare and self.score(said, answers) >= self.passing) or _read(
+            case, lambda text: is_right(text, accepted, case.item.question)
         )
+        if self.reads_numbers and correct and len(answers) != PANEL:
+            score = max(score, *(float(numbers.is_number(one)) for one in answers))
         return Grade(score, correct, self.verdict(reply))
 
     def _yes_no(self, case: Case) -> Grade | None:
@@ -62,8 +69,7 @@ class Strict:
         if is_closed or set(typed) <= {"true", "false"}:
             return grade
         # `N` may be a no or a gear, so a reply that is right only as a no cannot be judged.
-        may_be_closed = (asked := parse(item.question)).is_yes_no or asked.kind is Kind.OTHER
-        is_unclear = may_be_closed and grade.correct and not self._open(case).correct
+        is_unclear = grade.correct and not self._open(case).correct
         return Grade(0.0, None) if is_unclear else None
 
     def _choice(self, case: Case) -> Grade | None:
@@ -73,29 +79,46 @@ class Strict:
         gold = {choices.named_outright(answer, options) for answer in case.item.answers}
         if gold == {None}:  # Such as "unanswerable".
             return None
-        if not (taken := choices.taken(said, options)) or (
-            is_foreign(said) and choices.named_outright(said, options) is None
-        ):
-            is_wrong = len(words(said)) <= 2 * FEW_WORDS and not is_foreign(said)
-            return Grade(0.0, False if is_wrong else None)
-        return Grade(float(taken <= gold), taken <= gold)
+        correct = _read(case, lambda text: choices.takes(text, options, gold, case.item.question))
+        if correct is None and len(words(said)) <= 2 * FEW_WORDS and not is_foreign(said):
+            correct = False
+        return Grade(float(bool(correct)), correct)
+
+
+def _read(case: Case, read: Callable[[str], bool | None]) -> bool | None:
+    """The gold in bold settles a reply that is unclear, and unsettles one that seems wrong."""
+    verdict = read(final(case.reply, case.truncated))
+    if not verdict and (bold := stressed(case.reply)) and read(bold):
+        return True if verdict is None else None
+    return verdict
 
 
 def is_right(said: str, answers: Sequence[str], question: str) -> bool | None:
-    """Whether what a reply finally says gives one of the answers. None if it cannot be read."""
+    """Whether what a reply finally says gives one of the answers. None if that is not sure."""
+    if 1 < len(answers) < PANEL and (several := _ASKS_SEVERAL.search(question)):
+        # Unless the question counts them, the answers may be parts of one, or each enough.
+        named = [set(words(one)) <= set(words(said)) for one in answers]
+        return all(named) or (None if any(named) and not several[1] else False)
+    if said.strip() in answers:
+        return True
+    if len(answers) == 1 and re.fullmatch(r"[\[(][-\d. ]+(?:,[-\d. ]+)+[\])]", answers[0]):
+        return numbers.gives_numbers(said, answers[0].replace(",", ", "))
+    if formulas := list(filter(numbers.is_formula, answers)):
+        return any_true(numbers.gives_formula(said, one) for one in formulas)
+    if answers and all(map(numbers.is_number, answers)):
+        return numbers.gives_number(said, answers, question)
     golds = {words(answer) for answer in answers} - {()}
     if words(said) in golds:
         return True
     if is_foreign(said):
         return None
-    letters = {ascii_uppercase.index(one.upper()) for one in answers if choices.is_letter(one)}
-    if letters and (taken := choices.taken(said, [""] * len(ascii_uppercase))):
-        return taken <= letters
+    if answers and all(map(choices.is_letter, answers)):
+        letters = {ascii_uppercase.index(one.upper()) for one in answers}
+        return choices.takes(said, ascii_uppercase, letters, question) or False
     verdicts = {verdict for verdict in (YES, NO) if (verdict,) in golds}
-    if gives(said, [one for one in answers if words(one) not in ((YES,), (NO,))], question):
-        return True
-    if not verdicts:
-        return False
+    others = [one for one in answers if words(one) not in ((YES,), (NO,))]
+    if (is_given := gives_phrase(said, others, question)) or not verdicts:
+        return is_given
     verdict = yes_or_no(said, question)
     is_plain = verdict or len(words(said)) <= FEW_WORDS or dodges(said)
     return verdict in verdicts if is_plain else None
@@ -118,4 +141,4 @@ def same_words(reply: str, answers: Sequence[str]) -> float:
     return float(any(words(answer) in forms for answer in answers))
 
 
-DEFAULT = Grader(Strict(same_words, passing=VQA_PASSING))
+DEFAULT = Grader(Strict(same_words, passing=VQA_PASSING, reads_numbers=True))

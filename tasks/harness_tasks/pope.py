@@ -6,8 +6,8 @@ from pathlib import Path
 from harness.data.json_files import read_objects
 from harness.plugin import Grader, Item, Photo, Source
 from harness.scoring.grading import Strict
-from harness.scoring.readers.sentences import sentences
 from harness.scoring.readers.unwrapping import unwrapped
+from harness.scoring.readers.words import sentences
 from harness.scoring.readers.yes_no import yes_or_no
 from harness_tasks import hub, official
 

@@ -1,41 +1,28 @@
 """Reads which option of a multiple-choice question a reply takes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from string import ascii_uppercase
 
 from harness.data.items import Item
-from harness.scoring.readers.sentences import affirms, sentences
-from harness.scoring.readers.words import words
+from harness.scoring.readers.language import is_foreign
+from harness.scoring.readers.mentions import Mention, means_gold
+from harness.scoring.readers.words import sentences, words
 
 _OPENING = re.compile(
-    r"""["'(\[]*(?i:(?:option|choice|letter) \(?)?"""
-    r"(?:([A-Za-z])(?:[\"')\].:,]+(?:\s|$)|\s*$|\s*\n| [-–—(])|([B-HJ-Z]) |(A) (?:is|because)\b)"
+    r"""["'(\[$]*(?i:(?:option|choice|letter) \(?)?"""
+    r"(?:([A-Za-z])(?:[\"')\].:,$]+(?:\s|$)|\s*$|\s*\n| [-–—(])|([B-HJ-Z]) |(A) (?:is|because)\b)"
 )
-# A capital alone in a sentence is a letter, unless it is the article "A" or the pronoun "I".
-_LETTER = re.compile(
-    r"(?:(?<=\()|(?<=[Oo]ption )|(?<=[Cc]hoice ))[A-Z]\b"
-    r"|(?<![\w'°-])(?:[B-HJ-Z](?![\w'-]|\.\w)"
-    r"|A(?=[).:,\"]|$| (?:is|or|and|because|over|rather|instead)\b))"
-)
-_RULED_OUT = re.compile(
-    r"\b(?:not|cannot|wrong|incorrect|unlikely|no|neither|rul\w+ out|eliminat\w+|exclud\w+"
-    r"|although|over|rather than|instead of)\b|n't",
-    re.IGNORECASE,
-)
-_SINGLED_OUT = re.compile(
-    r"\b(?:correct|best|better|right|so|therefore|thus|choose|pick|go with|guess|leaves|matches)\b",
-    re.IGNORECASE,
-)
-_PARTS = re.compile(
-    r"(?:, | )(?=(?:but|not|because|since|as|so|while|over|rather than|instead of) "
-    r"|(?:and )?(?:choose|pick|go with|leaving) )|(?<=[a-z]{2}), |(?<=and [A-Z]), |(?<=[A-Z]\.) "
-)
-_ORDINALS = ("first", "second", "third", "fourth", "fifth")
-_ORDINAL = re.compile(rf"\b[Tt]he ({'|'.join(_ORDINALS)}) (?:option|choice)\b")
 _SEVERAL = re.compile(
     r"\W*[A-Z]\b\W*(?:,|/|or|and|&)\s*(?:or |and )?\(?[A-Z](?:[).,]|\s*$| or| and)"
 )
+# A capital alone is a letter, unless it is the pronoun "I", a sentence's article or a unit.
+_LETTER = re.compile(
+    r"\([A-Z]\)|(?<=[Oo]ption )[A-Z]\b|(?<![\w'°-])(?<!\d )(?:[B-HJ-Z]|(?<=[a-z,] )A"
+    r"|A(?! (?!is\b|or\b|and\b)[\w-]))(?![\w'-]|\.\w| =)",
+    re.ASCII,
+)
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 
 def options_of(item: Item) -> Sequence[str]:
@@ -53,12 +40,18 @@ def is_letter(answer: str) -> bool:
 
 
 def named_outright(text: str, choices: Sequence[str]) -> int | None:
-    """The position of the option that a text opens with by its letter, or consists of."""
+    """The option that a text opens with by its letter, or consists of.
+
+    A text in another language has only its last sentence read, for a single letter.
+    """
     opening = None if _SEVERAL.match(text) else _OPENING.match(text)
-    at = ord(opening[opening.lastindex or 0].upper()) - ord("A") if opening else len(choices)
+    letters = [opening[opening.lastindex or 0]] if opening else []
+    if not letters and is_foreign(text):
+        letters = _LETTER.findall(sentences(text)[-1])
+    at = ord(letters[0].strip("()").upper()) - ord("A") if len(letters) == 1 else len(choices)
     same = [n for n, choice in enumerate(choices) if words(text) and words(text) == words(choice)]
     is_bare_letter = at < len(choices) and len(text.strip("\"'()[].: ")) == 1
-    if same and not is_bare_letter:
+    if same and not is_bare_letter and not (at < len(choices) and text.endswith(choices[at])):
         return same[0]
     # A reply that goes through the options also opens with "A."
     walks = at == 0 and re.search(r"(?:\n|\. )\W*(?i:option )?B[).:]", text)
@@ -66,47 +59,25 @@ def named_outright(text: str, choices: Sequence[str]) -> int | None:
     return at if at < len(choices) and not walks and not is_rejected else None
 
 
-def taken(text: str, choices: Sequence[str]) -> set[int]:
-    """The positions of the options that a reply takes: none, one, or several if it hedges."""
+def takes(text: str, choices: Sequence[str], gold: Collection[object], asked: str) -> bool | None:
+    """Whether the option that a reply takes has one of the positions in `gold`."""
     if (at := named_outright(text, choices)) is not None:
-        return {at}
-    text = _ORDINAL.sub(lambda found: f"({ascii_uppercase[_ORDINALS.index(found[1])]})", text)
-    said = [(one, found) for one in sentences(text) if (found := _named(one, choices))]
-    singled_out = [found for sentence, found in said if _SINGLED_OUT.search(sentence)]
-    if singled_out:
-        return singled_out[-1]
-    by_letter = [found for sentence, found in said if _LETTER.search(sentence)]
-    if by_letter:
-        return set().union(*by_letter)
-    return said[0][1] if said else set()
+        return at in gold
+    text = text.replace("−", "-")
+    found = [Mention(*one.span(), at in gold) for one, at in _mentions(text, choices)]
+    return None if is_foreign(text) else means_gold(text, found, asked)
 
 
-def picks(text: str, choices: Sequence[str]) -> bool:
-    """Whether a reply ends by taking one option by its letter, whatever doubts came first."""
-    last = "".join(sentences(text)[-1:])
-    return bool(_LETTER.search(last)) and len(_named(last, choices)) == 1
-
-
-def _named(sentence: str, choices: Sequence[str]) -> set[int]:
-    """By letter if it uses any, or else by text, where "hot dog" does not also name "dog"."""
-    parts = [_without(choices, part) for part in _PARTS.split(sentence)]
-    for part in sorted(parts, key=lambda part: not _SINGLED_OUT.search(part)):
-        letters = {ord(letter) - ord("A") for letter in _LETTER.findall(part)}
-        if (letters := letters & set(range(len(choices)))) and not _RULED_OUT.search(part):
-            return letters
-    if _LETTER.search(_without(choices, sentence)) and _RULED_OUT.search(sentence):
-        return set()
-    named = {at: " ".join(words(one)) for at, one in enumerate(choices) if affirms(sentence, one)}
-    return {
-        at
-        for at, short in named.items()
-        if not any(short != long and f" {short} " in f" {long} " for long in named.values())
-    }
-
-
-def _without(choices: Sequence[str], text: str) -> str:
-    """The options' own words, as in "vitamin C" or "no parking", are no letters or denials."""
-    for choice in choices:
-        if len(choice) > 1:
-            text = re.sub(rf"\b{re.escape(choice)}\b", "", text, flags=re.IGNORECASE)
-    return text
+def _mentions(text: str, choices: Sequence[str]) -> Iterator[tuple[re.Match[str], int]]:
+    for letter in _LETTER.finditer(text):
+        if (at := ord(letter[0].strip("()")) - ord("A")) < len(choices):
+            yield letter, at
+    for at, choice in enumerate(choices):
+        names = [f"{ordinal} (?:option|choice)" for ordinal in _ORDINALS[at : at + 1]]
+        if (name := re.sub(r"(?i)^(?:an?|the) (?!is)", "", choice.strip(" ."))) and not is_letter(
+            name
+        ):
+            names.append(re.escape(name))
+        for name in names:
+            for found in re.finditer(rf"(?<![\w.-]){name}(?!\w|[.,]\d)", text, re.IGNORECASE):
+                yield found, at

@@ -20,9 +20,10 @@ _REASONING = re.compile(
     re.IGNORECASE,
 )
 _TAG = any_of("answer, final[_ ]?answer, final, conclusion, response, output, result")
+_BRACED = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
 _MARKED = re.compile(
     rf"[<\[]{_TAG}[>\]]((?:(?![<\[]/?{_TAG}[>\]]).)*)"
-    rf"|\\boxed\{{((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}"
+    rf"|\\boxed{_BRACED}"
     r"|<\|begin_of_(?:box|solution)\|>((?:(?!<\|).)*)",
     re.IGNORECASE | re.DOTALL,
 )
@@ -30,21 +31,22 @@ _FIELD = re.compile(
     r"""["']([\w ]{1,30})["']\s*:\s*"""
     r"""("(?:[^"\\]|\\.)*"?|'[^']*'|\[[^\[\]{}]*\]|[\w.-]+)"""
 )
+_STYLED = re.compile(rf"\\(?:boxed|text|mathrm|mathbf|textbf){_BRACED}")
 _MARKUP = re.compile(
-    r"```\w*|</?[a-z|][\w|]{0,30}>|\\(?:text|mathrm|mathbf|textbf)\b|\\[()\[\]]|[*`{}]"
-    r"|(?<!\w)_+|_+(?!\w)|^[ \t]*(?:#+|>)[ \t]*",
+    r"```\w*|</?[a-z|][\w|]{0,30}>|\\[()\[\]]|[*`]"
+    r"|(?<!\w)_+|_+(?!\w)|^[ \t]*(?:#+|>)[ \t]*"
+    r"|(?:(?<=\n)|^(?=1.*\n2)) *\d{1,2}[.)] (?=\D)|(?<=^step) \d+",  # a list's numbers
     re.IGNORECASE | re.MULTILINE,
 )
 
 # A reply's sections, by their headings or JSON keys. The earlier a name, the surer the answer.
 _ANSWERS = (
-    "final answer|final response",
-    "(?:short |correct |best |my )?answer|correct (?:option|choice)",
+    r"(?!no )(?:\w+ )?answer|final (?:response|value|result)|correct (?:option|choice)",
     "conclusion|verdict|response|result|output|reply|prediction|assistant",
 )
 _WORKINGS = rf"{_THOUGHT}|explanation|justification|evidence|observations?|confidence|note|question"
 _HEADING = re.compile(
-    rf"(?:^|(?<=[.!?] ))[ \t]*(?:[-•] |\d+\. )?({'|'.join(_ANSWERS)}|{_WORKINGS})"
+    rf"(?:^|(?<=[.!?:] ))[ \t]*(?:[-•] )?({'|'.join(_ANSWERS)}|{_WORKINGS})"
     r"[ \t]*(?:[:\uff1a]|[-–—] |$)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -71,14 +73,15 @@ _CLOSER = re.compile(
 _SENTENCE = r"(?:(?<=[.!?] )|(?<=\n))"
 _ALOUD = re.compile(
     rf"(?:^|{_SENTENCE})(?:so,? )?(?:let me (?!know)|let's|let us|(?:i|we) (?:need to|will|should)"
-    r"|i'll|first,|step 1|the (?:user|question) (?:is )?(?:ask|want)|wait\b|hmm)"
+    r"|i'll|first,|step:|the (?:user|question) (?:is )?(?:ask|want)|wait\b|hmm)"
     rf"|^(?:to (?:answer|determine|find|figure)|(?:{_WORKINGS}):)|\bat first\b|\binitially\b",
     re.IGNORECASE,
 )
 _ANSWER_IS = re.compile(
     r"(?:^|[.!?,:\n] ?|\b(?:so|thus|therefore|hence|but|and|think|believe|say|that) )"
-    r"(?:the |my )?(?:\w+ ){0,2}(?:answer|option|choice)(?: here| to (?:\w+ ){1,2}question)? "
-    r"(?:is|would be|should be|must be)\b:?\s*+(?=\S)(?!based|because|derived|supported|\.)",
+    r"(?:the |my )?(?:(?!this|that|other|each|n)\w+ ){0,2}(?:answer|option|choice|final value)"
+    r"(?: here| to (?:\w+ ){1,2}question)? (?:is|would be|should be|must be)\b:?\s*+(?=\S)"
+    r"(?!based|because|derived|supported|\.)|答案(?:应该)?[是为\uff1a:]+\s*",
     re.IGNORECASE,
 )
 _DISOWNED = re.compile(r"(?:not|n't) \w+ ?(?:\w+ )?$")
@@ -92,18 +95,8 @@ _CONCLUDES = re.compile(
     r"|i(?:'ll| will) go with|(?:that|this|which) means)\b[,:]? (?!let|i need)",
     re.IGNORECASE,
 )
-_LOOKS_AGAIN = re.compile(
-    r"\b(?:first|initial|could|might|may|seem|not sure|tell|unclear).{0,200}?"
-    r"\b(?:on|upon|looking|zooming) (?:a |more )?(?:close\w+|again|in(?=,))"
-    r"(?: look| inspection)?,? ",
-    re.IGNORECASE | re.DOTALL,
-)
 _FIRST_THOUGHT = re.compile(
     r"\b(?:at first|initially|i (?:first )?thought)\b.{0,200}?[,.] (?:but|however),? ",
-    re.IGNORECASE,
-)
-_WONDERS = re.compile(
-    rf"(?:^|{_SENTENCE})(?:or )?(?:is|are|could|might) (?:it|th\w+) [^.!?\n]{{1,80}}\? (?=\w)",
     re.IGNORECASE,
 )
 _LAST_WORD = re.compile(r"\n[ \t]*\n[ \t]*((?![-•]|\d+[.)] )(?:[^\s:]+ ){0,2}[^\s:]*[^\s:?!])$")
@@ -145,9 +138,7 @@ def final(reply: str, truncated: bool = False) -> str:
         if not _DISOWNED.search(text[max(found.start() - 20, 0) : found.start() + 7].lower())
     ]
     ends = announced + [
-        found.end()
-        for turn in (_RETRACTS, _LOOKS_AGAIN, _FIRST_THOUGHT)
-        for found in turn.finditer(text)
+        one.end() for turn in (_RETRACTS, _FIRST_THOUGHT) for one in turn.finditer(text)
     ]
     if thinks_aloud := not is_marked and bool(_ALOUD.search(text)):
         concluded = [found.end() for found in _CONCLUDES.finditer(text)]
@@ -156,8 +147,13 @@ def final(reply: str, truncated: bool = False) -> str:
         return ""
     if not truncated and not is_terse(text) and (last := _LAST_WORD.search(text)):
         ends.append(last.start(1))
-    said = text[max(ends, default=0) :]
-    return _WONDERS.sub("", said) if "?" in said else said
+    return text[max(ends, default=0) :]
+
+
+def stressed(reply: str) -> str:
+    """The one phrase in bold, headings apart, of a reply that announces no answer."""
+    bold = [one for one in reply.split("**")[1::2] if ":" not in one]
+    return _plain(bold[0]) if len(bold) == 1 and not is_announced(reply) else ""
 
 
 def is_announced(reply: str) -> bool:
@@ -169,7 +165,7 @@ def is_announced(reply: str) -> bool:
 def is_terse(text: str) -> bool:
     """Whether a text opens with a bare answer, such as "Red." or "No, because…"."""
     opening = re.match(r"((?:\S+ ){0,2}?\S+?)[.!\n](?:\s|$)|(?:yes|no)[,:]", text, re.IGNORECASE)
-    return bool(opening) and not _ALOUD.match(text) and not re.match(r"1\. ", text)
+    return bool(opening) and not _ALOUD.match(text)
 
 
 @lru_cache(CACHED)
@@ -179,16 +175,23 @@ def _answer_part(reply: str) -> tuple[str, bool]:
     if len(text) > MAX_CHARACTERS:
         text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
     text = _NEXT_TURN.split(text)[0]
-    marked = [found[found.lastindex or 0] for found in _MARKED.finditer(text)]
-    text = marked[-1] if marked else text
+    if marked := list(_MARKED.finditer(text)):
+        # What is marked in the working gives way to a closing answer.
+        rest = _plain(text[marked[-1].end() :])
+        is_replaced = _ANSWER_IS.search(rest) or re.search(r"(?i)\banswer:\s*\S", rest)
+        text = rest if is_replaced else marked[-1][marked[-1].lastindex or 0]
     field = _from_json(text)
-    text = _MARKUP.sub("", text if field is None else field).strip()
+    text = _plain(text if field is None else field)
     section = _from_sections(text)
     text = (text if section is None else section).strip()
     if opener := _OPENERS.match(text):
         text = text[opener.end() :] or text
     is_marked = bool(marked) or field is not None or section is not None
     return _CLOSER.sub("", text).strip(), is_marked
+
+
+def _plain(text: str) -> str:
+    return _MARKUP.sub("", _STYLED.sub(r"\1", _STYLED.sub(r"\1", text))).strip()
 
 
 def _from_json(text: str) -> str | None:

@@ -31,7 +31,8 @@ _EMPTY = ARTICLES | word_set(
     "you your of in on at to for from with by as about and or but so if than then not no yes any "
     "some what which who whose whom where when why how many much here please thank thanks tell see "
     "image images photo photograph picture figure scene shown show shows visible present seen "
-    "appear appears seem seems look looks like according based given provided also both all very"
+    "appear appears seem seems look looks like according based given provided also both all very "
+    "describe identify"
 )
 _NUMBERS = "zero one two three four five six seven eight nine ten"
 _TEENS = "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
@@ -66,6 +67,17 @@ _CONTRACTIONS = {
     for stem in stems.split()
 }
 
+_IN_FULL = {
+    r"can(?:'| no)t\b": "cannot",
+    "won't": "will not",
+    "n't": " not",
+    r"\b(it|that|there)'s": r"\1 is",
+    "i'm": "i am",
+    "'re": " are",
+    "'d": " would",
+}
+_BREAK = re.compile(r"[.!?;]\"?(?:\s|$)|\n|\b(?=(?:but|however|although|though|therefore)\b)")
+
 _VQA_MARKS = ';/[]"{}()=+\\_-><@`,?!'
 # Marks belong to their word: in Hindi or Thai they are its vowels.
 _WORD = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*"
@@ -91,17 +103,18 @@ def vqa_form(text: str) -> str:
 def tokens(text: str) -> tuple[str, ...]:
     """Lower-case words, numbers as digits, and the marks that separate them."""
     text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("−", "-")
-    text = re.sub(r"(?<=\d)(,(?=\d{3}\b)|\.0+\b)", "", text)
+    text = re.sub(r"(?<=\d)\.0+\b", "", in_digits(text))
     text = re.sub(r"(?<![\d.])(\d+\.\d*[1-9])0+(?![\w.]\d|\w)", r"\1", text)  # 3.50 is 3.5
     text = re.sub(r"(?<=\d)(?=(?:[km]?g|[ckm]m|ml|oz|lbs?|[ap]m)\b)", " ", text)
     text = re.sub(r"\b([a-z])\.(?=[a-z]\b)", r"\1", text)  # "u.s." is one word
     text = re.sub(r"(?<=\d)[-–](?=\d)", " to ", text)
-    text = _SPELT_NUMBER.sub(_as_digits, re.sub(r"\ba (single|dozen)\b", _as_a_number, text))
     return tuple(_SPELLINGS.get(t) or _CONTRACTIONS.get(t, t) for t in _TOKEN.findall(text))
 
 
-def _as_a_number(idiom: re.Match[str]) -> str:
-    return "one" if idiom[1] == "single" else "twelve"
+def in_digits(text: str) -> str:
+    """A text in lower case, with its numbers as digits alone."""
+    text = text.replace("a single ", "one ").replace("a dozen", "twelve")
+    return _SPELT_NUMBER.sub(_as_digits, re.sub(r"(?<=\d),(?=\d{3}\b)", "", text))
 
 
 def _as_digits(spelt: re.Match[str]) -> str:
@@ -118,6 +131,19 @@ def words(text: str) -> tuple[str, ...]:
     """The tokens without marks, and without articles if anything else is left."""
     said = tuple(token for token in tokens(text) if token[-1].isalnum())
     return tuple(word for word in said if word not in ARTICLES) or said
+
+
+def sentences(text: str) -> list[str]:
+    return [one for one in re.split(r"(?<=[.!?])(?<!\b\w\.)\s+|\s*\n\s*|(?<=。)", text) if one]
+
+
+@lru_cache(CACHED)
+def clauses(text: str) -> tuple[str, ...]:
+    """In lower case and without contractions, so that a pattern need not list every variant."""
+    text = re.sub(r"[^\S\n]+", " ", text.lower().replace("’", "'"))
+    for short, long in _IN_FULL.items():
+        text = re.sub(short, long, text)
+    return tuple(clause for part in _BREAK.split(text) if (clause := part.strip(" ,:-•'()[]")))
 
 
 def stems(said: Iterable[str]) -> list[str]:

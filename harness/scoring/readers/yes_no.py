@@ -3,9 +3,8 @@
 import re
 from functools import lru_cache
 
-from harness.scoring.readers.clauses import clauses
-from harness.scoring.readers.questions import Question, parse
-from harness.scoring.readers.words import CACHED, COLOURS, any_of, stems, tokens, word_set
+from harness.scoring.readers.questions import asking, topic
+from harness.scoring.readers.words import CACHED, COLOURS, any_of, clauses, stems, tokens, word_set
 
 YES, NO = "yes", "no"
 
@@ -13,8 +12,8 @@ _WORD = r"(?:(?P<yes>yes|yeah|yep|yup)|no|nope)"
 _BOTH = re.compile(r"\b(?:yes(?: or | and | ?/ ?|, | )no|no(?: or | and | ?/ ?|, | )yes)(?:[,/]|$)")
 _OPENS = re.compile(rf"{_WORD}\b(?! (?:idea|clue|way|answer|comment|doubt|matter)|-\w)")
 _SPOKEN = re.compile(
-    rf"(?:^|[,:—–-] ?|\b(?:so|but|and|is|be|say|think|guess|likely|probably|therefore) )\"?"
-    rf"{_WORD}\"?(?=$| ?[,:(—–]| -| (?:it|there|because|since|as)\b)"
+    rf"(?:^|[,:—–-] ?|\b(?:so|but|and|is|be|say|think|guess|likely|probably|therefore) )"
+    rf"{_WORD}(?=$| ?[,:(—–]| -| (?:it|there|because|since|as)\b)"
 )
 _BARE = re.compile(
     r"(?:(?P<yes>y|true|correct|indeed|certainly|absolutely|of course|sure|affirmative"
@@ -79,7 +78,7 @@ _LONG = 5
 @lru_cache(CACHED)
 def yes_or_no(text: str, question: str = "") -> str | None:
     """`text` is a reply as `unwrapping` gives it. Without the question, its opening decides."""
-    said = clauses(text)
+    said = clauses(text.replace('"', ""))
     if not said or _BOTH.search(said[0]):
         return None
     if found := _OPENS.match(said[0]) or _BARE.match(said[0]):
@@ -89,8 +88,7 @@ def yes_or_no(text: str, question: str = "") -> str | None:
     sure = [clause for clause in said if not _UNSURE.search(clause)]
     if claims := [found for clause in sure if (found := _CLAIM.search(clause))]:
         return _verdict(claims[-1])
-    asked = parse(question)
-    if verdict := _restated(sure, asked):
+    if verdict := _restated(sure, question):
         return verdict
     if said[-1] in sure and _FINDS_NONE.search(said[-1]):
         return NO
@@ -98,14 +96,13 @@ def yes_or_no(text: str, question: str = "") -> str | None:
         _AGREES.search(clause) and not _NEGATION.search(clause) for clause in sure[:2] + sure[-1:]
     ):
         return YES
-    if said[0] not in sure or (asked.words and len(said) > 1 and stems(tokens(said[0]))):
+    asked, named = topic(question), set(stems(tokens(said[0])))
+    if said[0] not in sure or (asked and named and len(said) > 1):
         return None
     if _NEGATION.search(said[0]):
         return NO
     # "The image shows a kitchen" does not say that a dog is in it.
-    is_about_it = (
-        not asked.words or set(stems(tokens(said[0]))) <= {"1"} or " 1 " in _spelt(said[0])
-    )
+    is_about_it = not asked or not named or "1" in named
     return YES if is_about_it and _PRESENT.search(said[0]) else None
 
 
@@ -119,14 +116,10 @@ def _verdict(found: re.Match[str]) -> str:
     return YES if found["yes"] else NO
 
 
-def _spelt(clause: str) -> str:
-    return " ".join(tokens(clause))
-
-
-def _restated(said: list[str], asked: Question) -> str | None:
+def _restated(said: list[str], question: str) -> str | None:
     """What the clause that repeats most of the question says of it."""
-    wanted = [word for word in asked.words if word not in _ATTRIBUTES]
-    if _ALL & set(asked.text.split()) and any(map(_EXCEPTION.search, said)):
+    wanted = [word for word in topic(question) if word not in _ATTRIBUTES]
+    if _ALL & set(asking(question).split()) and any(map(_EXCEPTION.search, said)):
         return NO
     best, verdict = 0.0, None
     for clause in said if wanted else ():
@@ -141,7 +134,7 @@ def _restated(said: list[str], asked: Question) -> str | None:
         # What follows a "but" is what the reply means.
         weight = share + is_denied * (0.6 if clause.startswith(("but", "however")) else 0.25)
         if weight > best:
-            is_turned = is_opposite or _swaps(clause, asked.text)
+            is_turned = is_opposite or _swaps(clause, asking(question))
             best, verdict = weight, NO if is_denied != is_turned else YES
     return verdict
 
