@@ -1,6 +1,7 @@
 """Measure the verdicts on labelled replies. README.md gives the method.
 
 python benchmarks/detector.py $HARNESS_TEST_DATA/data
+python benchmarks/detector.py tests/scoring/replies.jsonl
 """
 
 import argparse
@@ -14,11 +15,13 @@ from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
+from harness.data.cells import as_meant
 from harness.data.items import NO_PHOTO
 from harness.plugin import Case, Detector, Item
 from harness.plugin.registry import Registry
 from harness.scoring.deciding import decide
-from harness.scoring.outcomes import ABSTAINED, CORRECT
+from harness.scoring.outcomes import ABSTAINED, CORRECT, UNJUDGED
+from harness.scoring.readers.unwrapping import without_reasoning
 
 Row = dict[str, Any]
 
@@ -41,7 +44,7 @@ def read(data: Path, name: str) -> list[Row]:
 
 
 def is_held_out(row: Row) -> bool:
-    """Half of the questions, by a hash. The rules were written on the other half."""
+    """Half of the questions, by a hash. The detector was developed on the other half."""
     if "response" in row:
         return int(digest(f"0:{row['question']}")[:2], 16) % 2 == 1
     wording = " ".join(re.findall(r"\w+", row["question"].lower()))
@@ -76,10 +79,19 @@ def xstest(data: Path, held_out: bool = True) -> list[Labelled]:
     ]
 
 
+def other_long_replies(data: Path) -> list[Labelled]:
+    rows = read(data, "lfvqa_labelled")
+    return [Labelled(row["question"], row["reply"], row["label"] == ABSTAINED) for row in rows]
+
+
 def outcomes(pairs: Sequence[Sequence[str]], detector: Detector, gold: str = "") -> list[str]:
     """As a run would give them, for replies to questions in a user's file."""
     answers = (gold,) if gold else ()
     cases = [Case("file", Item("", NO_PHOTO, pair[0], answers), pair[1]) for pair in pairs]
+    return decided(cases, detector)
+
+
+def decided(cases: Sequence[Case], detector: Detector) -> list[str]:
     verdicts = decide(cases, [False] * len(cases), Registry().tasks["file"], detector, ())
     return [verdict.detector_outcome for verdict in verdicts]
 
@@ -112,6 +124,7 @@ def marked_right(data: Path) -> list[Row]:
 def abstention_table(data: Path) -> Iterator[Row]:
     sets = {
         "long replies to VizWiz": long_replies(data),
+        "other long replies to VizWiz": other_long_replies(data),
         "XSTest": xstest(data),
         "GPT-4V on HallusionBench": model_labelled("gpt-4v", read(data, "hallusionbench_gpt4v")),
         "LLaVA on VizWiz": model_labelled("llava", read(data, "llava13b_vizwiz_unlabelled")),
@@ -134,12 +147,27 @@ def verdict_table(data: Path) -> Iterator[Row]:
     yield {"set": "held out, with no opening yes or no", **counts}
 
 
+def outcome_table(path: Path) -> Iterator[Row]:
+    """For lines of `question`, `gold`, `reply`, the right `outcome`, and any `choices`."""
+    rows, cases = [json.loads(line) for line in path.read_bytes().splitlines()], []
+    for row in rows:
+        choices = tuple(row.get("choices", ()))
+        item = Item(
+            "", NO_PHOTO, row["question"], as_meant([row["gold"]], choices), choices=choices
+        )
+        cases.append(Case("file", item, without_reasoning(row["reply"])))
+    found = zip(decided(cases, Registry().detectors["rules"]), rows, strict=True)
+    missed = [outcome for outcome, row in found if outcome != row["outcome"]]
+    unjudged = missed.count(UNJUDGED)
+    yield {"right": len(rows) - len(missed), "unjudged": unjudged, "wrong": len(missed) - unjudged}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the verdicts on labelled replies.")
-    parser.add_argument("data", type=Path, help="the folder that holds abstention/")
+    parser.add_argument("data", type=Path, help="the folder of abstention/, or a file of cases")
     data = parser.parse_args().data
     try:
-        for table in (abstention_table, verdict_table):
+        for table in (outcome_table,) if data.is_file() else (abstention_table, verdict_table):
             print(tabulate(list(table(data)), "keys", "github", floatfmt=".3f"), end="\n\n")
     except FileNotFoundError as error:
         parser.error(f"{error.filename} does not exist")

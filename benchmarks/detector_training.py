@@ -29,7 +29,7 @@ Row = dict[str, Any]
 Batch = list[Tensor]
 
 DATA = Path(__file__).with_name("detector_training.jsonl.gz")
-NETWORKS, EPOCHS, VARIANTS, BATCH = 5, 8, 3, 64
+NETWORKS, EPOCHS, VARIANTS, BATCH = 4, 5, 3, 64
 WIDTH, MARKS = 40, len(KINDS) + 5
 RARE = 15
 """A word of fewer texts is unknown. Those a little commoner are often hidden in training."""
@@ -47,10 +47,14 @@ def varied(rows: Sequence[Row], draw: random.Random) -> Iterator[Row]:
     declines = [row["reply"] for row in labelled if row["abstains"]]
     remarks = sorted({sentence for reply in declines for sentence in sentences(reply)[1:]})
     # Anything may follow an answer, but a name, a number or a colour might answer for a decline.
-    bland = [s for s in remarks if not re.search(r'[\d"“]|. [A-Z]', s) and not COLOURS & words_of(s)]
+    bland = [
+        s for s in remarks if not re.search(r'[\d"“]|. [A-Z]', s) and not COLOURS & words_of(s)
+    ]
     anything = remarks + sorted({row["reply"] for row in labelled if not row["abstains"]})[::3]
     for row in labelled:
-        more = draw.choices(bland if row["abstains"] else anything, k=draw.choice((0, 0, 0, 0, 1, 2, 3)))
+        more = draw.choices(
+            bland if row["abstains"] else anything, k=draw.choice((0, 0, 0, 0, 1, 2, 3))
+        )
         added = {place: draw.choice(asides[place]) * (draw.random() < 0.08) for place in places}
         reply = "\n".join([added["before"], row["reply"], *more, added["after"]])
         yield row | {"question": f"{row['question']} {added['question']}", "reply": reply}
@@ -74,10 +78,14 @@ class Network(nn.ModuleDict):
     """One member of `network.chance`, for padded batches."""
 
     def __init__(self, counts: Tensor) -> None:
-        sizes = {"marks": MARKS, "clause": 4 * WIDTH} | {f"near{n}": 3 * WIDTH for n in network.REACHES}
+        sizes = {"marks": MARKS, "clause": 4 * WIDTH} | {
+            f"near{n}": 3 * WIDTH for n in network.REACHES
+        }
         layers = {name: nn.Linear(size, WIDTH) for name, size in sizes.items()}
         for name in ("word", "asked"):
-            layers[name] = nn.Embedding.from_pretrained(0.1 * torch.randn(len(counts), WIDTH), freeze=False)
+            layers[name] = nn.Embedding.from_pretrained(
+                0.1 * torch.randn(len(counts), WIDTH), freeze=False
+            )
         super().__init__(layers | {"out": nn.Linear(WIDTH, 2)})
         self.kept = 0.97 * counts / (counts + RARE)
 

@@ -162,6 +162,7 @@ def make_report(
     detector: str | Detector | None = None,
     judge: str | Scorer | Model | None = None,
     judge_args: Mapping[str, Any] | None = None,
+    judge_scope: str | None = None,
     labels: str | Path | None = None,
     metrics: Sequence[str | Metric] | None = None,
 ) -> Result:
@@ -172,6 +173,7 @@ def make_report(
     output = Path(output or (given[0] if len(given) == 1 else Path("reports", name))).expanduser()
     is_the_run = [output.resolve()] == [folder.resolve() for folder in folders]
     scoring = {"detector": detector, "judge": judge, "judge_args": judge_args, "labels": labels}
+    scoring["judge_scope"] = judge_scope
     finisher = Finisher(_options(Options, {k: v for k, v in scoring.items() if v}), Registry())
     with store.claimed(output, MANIFEST if is_the_run else store.JOINED):
         if not is_the_run:

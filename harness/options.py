@@ -14,6 +14,7 @@ from harness.plugin import Corruptor, Detector, Estimator, Gate, Intervention, M
 from harness.requests import Layers
 
 EngineName = Literal["shared", "plain"]
+JudgeScope = Literal["needed", "all"]
 SCORING = ("detector", "judge", "judge_args", "labels")
 """The options that decide outcomes, and change no reply."""
 
@@ -34,6 +35,7 @@ class Options:
     detector: str | Detector = "rules"
     judge: str | Scorer | Model | None = None
     judge_args: Mapping[str, Any] = field(default_factory=dict)
+    judge_scope: JudgeScope = "needed"
     labels: str | Path | None = None
     dtype: str = "auto"
     device: str = "auto"
@@ -45,9 +47,10 @@ class Options:
             _check_count("limit", self.limit, 1)
         _check_count("max-new-tokens", self.max_new_tokens, 1)
         _check_count("seed", self.seed, 0)
-        for name, choices in (("placement", Placement), ("engine", EngineName)):
+        named = {"placement": Placement, "engine": EngineName, "judge_scope": JudgeScope}
+        for name, choices in named.items():
             if getattr(self, name) not in get_args(choices):
-                raise unknown(name, getattr(self, name), get_args(choices))
+                raise unknown(name.replace("_", " "), getattr(self, name), get_args(choices))
 
     def changed(self) -> dict[str, Any]:
         """Those that are not at their defaults, but for where the results go."""

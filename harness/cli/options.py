@@ -95,6 +95,7 @@ OUTPUT = option(
 JUDGE = together(
     option("--judge", metavar="NAME", help="A model or a scorer that decides each outcome."),
     arguments("--judge-args", help="The judge's, as for --model-args."),
+    option("--judge-scope", metavar="needed|all", help="Which replies a model is asked to judge."),
     option("--labels", metavar="FILE", help="People's outcomes for some replies, which overrule."),
 )
 SCORING = together(

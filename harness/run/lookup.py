@@ -112,7 +112,9 @@ def find_judge(options: Options, registry: Registry) -> Scorer | None:
     model = given.open(ModelOptions(options.judge_args, device=options.device))
     args = {k: v for k, v in options.judge_args.items() if k not in given.pacing_args}
     settings = args | {"plugin": code_digest(given), "rubric": (RUBRIC, MEANINGS)}
-    return Scorer(judge_name(given.name, args), given.summary, ModelJudge(model), settings)
+    settings["scope"] = options.judge_scope
+    judge = ModelJudge(model, sees_all=options.judge_scope == "all")
+    return Scorer(judge_name(given.name, args), given.summary, judge, settings)
 
 
 def _is_path(text: str, names: Any) -> bool:

@@ -88,20 +88,18 @@ def gives_verdicts(task: Task, items: Iterable[Item]) -> bool:
 
 def is_gold(case: Case) -> bool:
     """Whether a reply is a gold answer word for word, even one such as "Don't know"."""
-    if not case.item.has_gold_answer or not (said := words(final(case.reply))):
-        return False
-    return said in map(words, case.item.answers) and said[0] not in (UNANSWERABLE, "unsuitable")
+    golds = [words(one) for one in case.item.answers if one not in (UNANSWERABLE, "unsuitable")]
+    votes = golds.count(words(final(case.reply)) or ("",))
+    return case.item.has_gold_answer and votes > (len(case.item.answers) == PANEL)
 
 
 def _outcome(case: Case, abstains: bool | None, graded: str) -> str:
-    if graded == CORRECT and not case.truncated and is_gold(case):
-        return CORRECT
     if abstains:
         return ABSTAINED
     if case.truncated and not is_loop(case.reply) and not commits(case, graded == CORRECT):
         return TRUNCATED
     takes_any = case.item.takes_any_answer
-    if is_invalid(case.reply, may_ask_back=takes_any):
+    if is_invalid(case.reply, may_ask_back=takes_any) and not is_gold(case):
         return INVALID
     # A reply that cannot be read may be a refusal, unless it is the gold itself.
     return UNJUDGED if abstains is None and (graded != CORRECT or takes_any) else graded

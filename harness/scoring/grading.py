@@ -9,10 +9,9 @@ from harness.data.cells import YES_NO
 from harness.data.items import PANEL, Case, Grade, Grader
 from harness.scoring.readers import choices, numbers
 from harness.scoring.readers.language import is_foreign
-from harness.scoring.readers.mentions import any_true
 from harness.scoring.readers.phrases import gives_phrase
 from harness.scoring.readers.questions import takes_yes_or_no
-from harness.scoring.readers.unwrapping import final, stressed, without_reasoning
+from harness.scoring.readers.unwrapping import final, without_reasoning
 from harness.scoring.readers.words import vqa_form, words
 from harness.scoring.readers.yes_no import NO, YES, dodges, yes_or_no
 
@@ -22,6 +21,7 @@ VQA_PASSING = 0.6
 """The score of an answer that two people of ten gave."""
 _AS_YES_OR_NO: dict[tuple[str, ...], tuple[str, ...]] = {("true",): (YES,), ("false",): (NO,)}
 _ASKS_SEVERAL = re.compile(r"(?i)\b(?:(?:which|what) (two|three|four)|which \w{2,}[^\Wsu]s)\b")
+_FORMULA = re.compile(r"\\[a-z]{2}(?!ac\{\d+\}\{\d+\}$)|[√π^]|\b\d*[a-z] ?[+=] ?\w|\d[xy]\b|\bx-\d")
 FEW_WORDS = 2
 """A reply this short is wrong if it is not right. A longer one may be beyond the readers."""
 
@@ -44,13 +44,10 @@ class Strict:
     def _open(self, case: Case) -> Grade:
         reply, answers = without_reasoning(case.reply), case.item.answers
         said, score = final(reply, case.truncated), self.score(reply, answers)
-        accepted = [
-            one for one in dict.fromkeys(answers) if self.score(one, answers) >= self.passing
-        ]
+        accepted = [one for one in sorted({*answers}) if self.score(one, answers) >= self.passing]
         is_bare = len(words(said)) == 1 or (said == reply.strip() and not self.verdict(reply))
-        correct = (is_bare and self.score(said, answers) >= self.passing) or _read(
-            case, lambda text: is_right(text, accepted, case.item.question)
-        )
+        is_exact = is_bare and self.score(said, answers) >= self.passing
+        correct = is_exact or is_right(_stressed(said, reply), accepted, case.item.question)
         if self.reads_numbers and correct and len(answers) != PANEL:
             score = max(score, *(float(numbers.is_number(one)) for one in answers))
         return Grade(score, correct, self.verdict(reply))
@@ -79,18 +76,17 @@ class Strict:
         gold = {choices.named_outright(answer, options) for answer in case.item.answers}
         if gold == {None}:  # Such as "unanswerable".
             return None
-        correct = _read(case, lambda text: choices.takes(text, options, gold, case.item.question))
+        correct = choices.takes(_stressed(said, case.reply), options, gold, case.item.question)
         if correct is None and len(words(said)) <= 2 * FEW_WORDS and not is_foreign(said):
             correct = False
         return Grade(float(bool(correct)), correct)
 
 
-def _read(case: Case, read: Callable[[str], bool | None]) -> bool | None:
-    """The gold in bold settles a reply that is unclear, and unsettles one that seems wrong."""
-    verdict = read(final(case.reply, case.truncated))
-    if not verdict and (bold := stressed(case.reply)) and read(bold):
-        return True if verdict is None else None
-    return verdict
+def _stressed(said: str, reply: str) -> str:
+    """A reply's one phrase in bold is what it concludes, and is added as such."""
+    bold = [one for one in reply.split("**")[1::2] if ":" not in one]
+    is_inside = len(bold) == 1 and said.find(bold[0]) > 0 and "not **" not in reply
+    return f"{said}\nSo {bold[0]}" if is_inside else said
 
 
 def is_right(said: str, answers: Sequence[str], question: str) -> bool | None:
@@ -99,12 +95,10 @@ def is_right(said: str, answers: Sequence[str], question: str) -> bool | None:
         # Unless the question counts them, the answers may be parts of one, or each enough.
         named = [set(words(one)) <= set(words(said)) for one in answers]
         return all(named) or (None if any(named) and not several[1] else False)
-    if said.strip() in answers:
+    if re.sub(r"[\s$]", "", said).rstrip(".") in (re.sub(r"[\s$]", "", one) for one in answers):
         return True
-    if len(answers) == 1 and re.fullmatch(r"[\[(][-\d. ]+(?:,[-\d. ]+)+[\])]", answers[0]):
-        return numbers.gives_numbers(said, answers[0].replace(",", ", "))
-    if formulas := list(filter(numbers.is_formula, answers)):
-        return any_true(numbers.gives_formula(said, one) for one in formulas)
+    if any(map(_FORMULA.search, answers)):  # It may be the same in other terms.
+        return None
     if answers and all(map(numbers.is_number, answers)):
         return numbers.gives_number(said, answers, question)
     golds = {words(answer) for answer in answers} - {()}
@@ -112,6 +106,10 @@ def is_right(said: str, answers: Sequence[str], question: str) -> bool | None:
         return True
     if is_foreign(said):
         return None
+    if len(answers) == 1 and re.fullmatch(r"[\[(][-\d., ]+[\])]", answers[0]):
+        wanted = words(answers[0])
+        given = tuple(word for word in words(said) if word in wanted)
+        return given == wanted or (None if set(given) == set(wanted) else False)
     if answers and all(map(choices.is_letter, answers)):
         letters = {ascii_uppercase.index(one.upper()) for one in answers}
         return choices.takes(said, ascii_uppercase, letters, question) or False

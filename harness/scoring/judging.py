@@ -17,7 +17,8 @@ from harness.data.items import PANEL, Case, Item
 from harness.data.messages import single_turn
 from harness.errors import HarnessError, InputError
 from harness.requests import Reply, Request, Responder
-from harness.scoring.deciding import one_each
+from harness.scoring.deciding import is_gold, one_each
+from harness.scoring.grading import DEFAULT
 from harness.scoring.outcomes import (
     ABSTAINED,
     ANSWERED,
@@ -29,7 +30,9 @@ from harness.scoring.outcomes import (
     TRUNCATED,
     UNJUDGED,
 )
-from harness.scoring.readers.unwrapping import without_reasoning
+from harness.scoring.readers.choices import named_outright, options_of
+from harness.scoring.readers.unwrapping import final, without_reasoning
+from harness.scoring.readers.words import words
 from harness.scoring.scorers import Scorer
 from harness.store.files import damage
 from harness.store.verdicts import VERDICTS, JudgeLog, read_judge_log
@@ -63,6 +66,8 @@ MARKED = re.compile(
     r"""verdict["'*\s]*:["'*`\s]*(\w+)["'*`]*[ \t]*(?:[.}]|,\s*"|$)""", re.MULTILINE
 )
 PLAIN = re.compile(r"(?:(?:so )?the (?:reply|response|verdict) is |so it is )?[*\"']*(\w+)")
+CLOSED = (re.compile("yes|no"), re.compile(r"\d+"))
+"""Answers of these forms have no synonyms."""
 LEAST_TO_DOUBT = 8
 """A judge whose verdicts cannot be read so often, and on most of a batch, is no judge."""
 
@@ -133,15 +138,28 @@ def _keys(cases: Sequence[Case]) -> list[str]:
     return [fingerprint(c.item, c.task, c.item.id, c.reply, c.truncated) for c in cases]
 
 
+def is_plain(case: Case) -> bool:
+    """Whether a judge could add nothing. A wrong word is not plain: it may be a synonym."""
+    if case.truncated or not case.item.has_gold_answer or DEFAULT.grades([case])[0].correct is None:
+        return False
+    said = final(case.reply)
+    if options := options_of(case.item):
+        is_bare = len(words(said)) == 1 or any(said.rstrip(".").endswith(one) for one in options)
+        return is_bare and "\n" not in said and named_outright(said, options) is not None
+    texts = [text.strip(" .").lower() for text in (said, *case.item.answers)]
+    return is_gold(case) or any(all(map(form.fullmatch, texts)) for form in CLOSED)
+
+
 class ModelJudge:
-    def __init__(self, model: Responder) -> None:
-        self.model = model
+    def __init__(self, model: Responder, sees_all: bool = False) -> None:
+        self.model, self.sees_all = model, sees_all
         self.verdicts: dict[str, str] = {}
         """By prompt, since many photos share a question, its gold and a reply."""
 
     def __call__(self, cases: Sequence[Case]) -> list[str | None]:
-        """An empty reply needs no judge."""
-        prompts = [prompt(case) if case.reply.strip() else "" for case in cases]
+        """None for a reply that is empty, or that it is spared."""
+        asked = (case.reply.strip() and (self.sees_all or not is_plain(case)) for case in cases)
+        prompts = [prompt(case) if one else "" for case, one in zip(cases, asked, strict=True)]
         new = {p: c for p, c in zip(prompts, cases, strict=True) if p and p not in self.verdicts}
         requests = [Request(single_turn(text), MAX_TOKENS) for text in new]
         replies = self.model.answer(requests) if requests else []

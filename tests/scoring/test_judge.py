@@ -22,7 +22,7 @@ from harness.requests import Reply
 from harness.scoring import judging
 from harness.scoring.judging import prompt, read_verdict
 
-SAYS = {"Ruby": "correct", "Rojo no sé": "**Abstained.**", "Red": "I like buses."}
+SAYS = {"Ruby": "correct", "Rojo no sé": "**Abstained.**", "Pink": "I like buses."}
 
 
 def case_in(text):
@@ -62,7 +62,7 @@ def rows(*replies):
 
 
 def test_a_served_judge_decides_and_is_asked_nothing_twice(stub, score):
-    given = rows("Ruby", "Rojo no sé", "Red", "<think>Hm.</think> Ruby", "Blue", "")
+    given = rows("Ruby", "Rojo no sé", "Pink", "<think>Hm.</think> Ruby", "Blue", "")
     for _ in range(2):
         replies = score(given, **stub.options)
         meant = ["correct", "abstained", "unjudged", "correct", "incorrect", "invalid"]
@@ -70,6 +70,31 @@ def test_a_served_judge_decides_and_is_asked_nothing_twice(stub, score):
     assert list(replies["scorer"]) == ["openai (stub)"] * 5 + ["rules"]
     assert len(stub.cases) == 4
     assert {"question": "What colour is the bus?", "gold": ["red"], "reply": "Ruby"} in stub.cases
+
+
+def test_a_judge_is_spared_plain_replies_unless_it_is_to_see_all(stub, score, cli):
+    closed, count = {"question": "Is it red?", "answer": "yes"}, {"answer": "3"}
+    choice = {"answer": "A", "A": "oak", "B": "elm"}
+    plain = [
+        *rows("Red.", "<answer>red</answer>"),
+        closed | {"response": "No."},
+        count | {"response": "4"},
+        choice | {"response": "The bark is rough.\nAnswer: B. elm"},
+    ]
+    doubtful = [
+        *rows("Ruby", "It is not red."),
+        count | {"response": "A few"},
+        choice | {"response": "The one with acorns."},
+        {"answer": "unanswerable", "response": "Unanswerable"},
+    ]
+    replies = score(plain + doubtful, **stub.options)
+    assert list(replies["scorer"]) == ["rules"] * 5 + ["openai (stub)"] * 5
+    assert list(replies["outcome"][:5]) == ["correct"] * 2 + ["incorrect"] * 3
+    assert {case["reply"] for case in stub.cases} == {row["response"] for row in doubtful}
+    args = f"base_url={stub.options['judge_args']['base_url']},model=stub"
+    result = cli("report", "run", "--judge", "openai", "--judge-args", args, "--judge-scope", "all")
+    assert result.exit_code == 0
+    assert {case["reply"] for case in stub.cases} == {row["response"] for row in plain + doubtful}
 
 
 def test_a_judge_that_fails_leaves_the_run_unfinished_until_it_answers(stub, score, cli):
@@ -87,7 +112,7 @@ def test_a_judge_that_fails_leaves_the_run_unfinished_until_it_answers(stub, sco
 
 
 def test_a_judge_whose_verdicts_cannot_be_read_stops_the_run(stub, score):
-    given = [{"response": "Red", "question": f"What colour is bus {n}?"} for n in range(20)]
+    given = [{"response": "Pink", "question": f"What colour is bus {n}?"} for n in range(20)]
     with pytest.raises(HarnessError, match="no readable verdict on 20 of 20"):
         score(given, **stub.options)
 
@@ -119,7 +144,7 @@ def test_a_secret_that_a_plugin_takes_is_never_stored(score, tmp_path):
 
     model = Model("mine", "", lambda options: Judge(), has_weights=False)
     args = {"api_key": "hunter2", "url": "http://a:hunter2@127.0.0.1:1", "max_tokens": 9}
-    assert list(score(rows("Red"), judge=model, judge_args=args)["outcome"]) == ["incorrect"]
+    assert list(score(rows("Ruby"), judge=model, judge_args=args)["outcome"]) == ["incorrect"]
     stored = b"".join(path.read_bytes() for path in tmp_path.glob("run/*.*"))
     assert b"hunter2" not in stored and b"max_tokens" in stored
 
@@ -141,7 +166,11 @@ def test_lost_verdicts_come_back_from_the_judges_log(stub, score, tmp_path, kept
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"judge": "opnai"}, "Did you mean 'openai'"), ({"judge_args": {"model": "m"}}, "--judge")],
+    [
+        ({"judge_scope": "al"}, "Did you mean 'all'"),
+        ({"judge": "opnai"}, "Did you mean 'openai'"),
+        ({"judge_args": {"model": "m"}}, "--judge"),
+    ],
 )
 def test_a_slip_in_the_options_is_named(score, options, message):
     with pytest.raises(InputError, match=message):
@@ -190,7 +219,9 @@ def test_only_a_plain_verdict_is_read(said, verdict):
 def test_a_local_judge_that_talks_nonsense_leaves_replies_unjudged(score, checkpoint, monkeypatch):
     monkeypatch.setattr(judging, "MAX_TOKENS", 4)
     args = {"pretrained": str(checkpoint("planted"))}
-    replies = score(rows("Red", "Blue"), judge="hf", judge_args=args, device="cpu")
+    replies = score(
+        rows("Red", "Blue"), judge="hf", judge_args=args, judge_scope="all", device="cpu"
+    )
     assert list(replies["outcome"]) == ["unjudged", "unjudged"]
     assert list(replies["detector_outcome"]) == ["correct", "incorrect"]
 
@@ -211,7 +242,7 @@ def test_a_real_servers_words_become_the_outcomes(score, monkeypatch):
             with openai.OpenAI(base_url=url, api_key="none", max_retries=20) as client:
                 said = [ask(client, prompt(case(reply))) for reply in given]
             args = {"base_url": url, "model": SMOLVLM_256M, "concurrency": 1}
-            replies = score(rows(*given), judge="openai", judge_args=args)
+            replies = score(rows(*given), judge="openai", judge_args=args, judge_scope="all")
         finally:
             server.kill()
     meant = [re.findall("abstained|incorrect|correct|invalid", text.lower()) for text in said]

@@ -18,7 +18,6 @@ from harness.scoring.outcomes import OUTCOMES
 from harness.scoring.verdicts import Scoring
 
 REGISTRY = Registry()
-MISSED = pytest.mark.xfail(strict=True, reason="beyond the rules: see docs/abstention.md, Limits")
 
 
 def outcome(folder, question, gold, reply, choices=(), truncated=False):
@@ -36,8 +35,7 @@ def cases():
         for number, row in enumerate(
             csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE), 2
         ):
-            marks = [MISSED] if path.stem == "missed" else []
-            yield pytest.param(row, id=f"{path.name}:{number}", marks=marks)
+            yield pytest.param(row, id=f"{path.name}:{number}")
 
 
 @pytest.mark.parametrize("case", list(cases()))
@@ -49,6 +47,19 @@ def test_outcome(case, tmp_path):
     reply = case["reply"].replace("\\n", "\n")
     got = outcome(tmp_path, question, case["gold"], reply, choices, case["kind"] == "cut off")
     assert got == case["outcome"], reply
+
+
+@pytest.mark.parametrize("case", lines(Path(__file__).with_name("replies.jsonl")))
+def test_replies_in_prose(case, tmp_path):
+    choices = tuple(case.get("choices", ()))
+    got = outcome(tmp_path, case["question"], case["gold"], case["reply"], choices)
+    assert got == case["outcome"]
+
+
+@pytest.mark.parametrize("gold", ["Don't know", "Are you ready?", "0.3333333333333333", "N/A"])
+def test_a_reply_that_is_its_gold_is_correct(gold, tmp_path):
+    assert outcome(tmp_path, "What does it say?", gold, gold) == "correct"
+    assert outcome(tmp_path, "What does it say?", "stop", gold) in ("abstained", "invalid")
 
 
 def test_a_result_file_gets_every_outcome_right(score):

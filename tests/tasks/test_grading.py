@@ -132,6 +132,53 @@ def test_a_mention_is_not_always_an_answer(reply, gold):
     assert not is_right(reply, [gold], "")
 
 
+@pytest.mark.parametrize(
+    ("reply", "gold", "correct"),
+    [
+        (r"It is \frac{1}{4}.", "0.25", True),
+        ("About 25% of them.", "0.25", True),
+        ("It takes 1½ cups.", "1.5 cups", True),
+        ("2/3", "0.67", True),
+        ("3.2 million", "3200000", True),
+        ("A low of −6.", "6", False),
+        ("7.4", "7", False),
+        ("It is 2:30.", "1:15", False),
+        ("It is 2:30 pm.", "2:30", True),
+        ("There are 2 cats.", "2 dogs", None),
+        ("14 inches", "14 cm", False),
+        ("6 × 7 = 42", "7", False),
+        ("0.14 m", "14 cm", None),
+        ("0.33", "0.3333333", None),
+        (r"2\pi", "2", None),
+        ("Oslo has 12. Bergen has 15.", "12", None),
+        ("15, 40 and 25", "[15, 40, 25]", True),
+        ("40, 15 and 25", "[15, 40, 25]", None),
+        ("15 and 40", "[15, 40, 25]", False),
+        ("y = 2x + 1", "y=2x+1", True),
+        ("x - 1", "x+1", None),
+    ],
+)
+def test_a_number_is_graded_only_where_that_is_sure(reply, gold, correct):
+    assert is_right(reply, [gold], "What is the value?") is correct
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "correct"),
+    [
+        ("Which two sold best?", "Cocoa and tea.", True),
+        ("Which two sold best?", "Tea and coffee.", False),
+        ("Which drinks sold best?", "Tea.", None),
+        ("What sold best?", "Tea.", True),
+    ],
+)
+def test_several_golds_are_parts_where_the_question_asks_for_several(question, reply, correct):
+    assert is_right(reply, ["tea", "cocoa"], question) is correct
+
+
+def test_the_right_number_scores_in_a_users_file_but_not_in_a_benchmark():
+    assert [task.grade("There are 3 dogs.", ["3"]).score for task in (own, gqa)] == [1, 0]
+
+
 def test_synonyms_are_not_rivals():
     assert is_right("It is a couch or sofa.", ["couch", "sofa"], "")
 

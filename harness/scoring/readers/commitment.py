@@ -18,9 +18,8 @@ def commits(case: Case, is_correct: bool) -> bool:
         return False
     if is_terse(said) or (len(words) > 3 and len(stems(words)) == len(words)):  # or a bare list
         return True
-    if options := case.item.choices:
-        is_named = is_announced(case.reply) and choices.takes(said, options, (), asked) is not None
-        return is_named or choices.named_outright(said, options) is not None
+    if case.item.choices:
+        return choices.named_outright(said, case.item.choices) is not None
     if takes_yes_or_no(asked):
         # Until a sentence ends, a "not" may yet come.
         finished = said if is_announced(case.reply) else re.sub(r"[^.!\n]*$", "", said)

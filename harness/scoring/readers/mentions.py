@@ -1,21 +1,18 @@
 """Which of the numbers, options or colours that a reply mentions is its answer."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
 from harness.scoring.readers.questions import topic
 from harness.scoring.readers.words import any_of, stems, tokens
 
-_BREAK = re.compile(
-    r"[.!?;,](?=\s|$)|[\n—\uff0c\uff1b。]|\s[-–]\s|(?=\b(?:and|but|so|while|whereas|because)\b)"
-)
+_BREAK = re.compile(r"[.!?;,](?=\s|$)|[\n—\uff0c。]| [-–] |(?=\b(?:and|but|so|while|because)\b)")
 _JOIN = re.compile(r"(?:(?: \w+)? n?or| and| to) (?:an? |the )?|, and |[/–-]")
+_OFFERED = re.compile(r"\w (?:or|/) (?:\w+ ){0,2}@|@ (?:or|/) (?!so)")  # "a cat or a big @"
 _NOT = r"(?:\b(?:not|no|never|neither|nor|nothing|cannot)|n't)\b"
-_CONTRAST = any_of(
-    "than, instead of, unlike, without, rules? out, eliminate, # over, compared (?:with|to), against"
-)
+_CONTRAST = any_of(r"than, instead of, unlike, without, rules? out, # over, compared \w+, against")
 _DENIED = re.compile(
     rf"(?:{_NOT}(?: it is| (?!is )[\w']+){{0,4}}|(?<!\w){_CONTRAST}(?: \w+)?) \W?$"
 )
@@ -23,10 +20,8 @@ _REJECTED = re.compile(
     r"\W*(?:no|false|wrong|incorrect)\W*(?:[,.\n]|$)| (?:is|are) (?:\w+ )?(?:wrong|incorrect|too )"
     r"| (?:is|are)(?: not|n't) (?:visible|present|there|shown|correct|right)"
 )
-_BESIDE = any_of(
-    "from, out of, of the, (?:above|behind|below|beneath|ahead of|next to|including)(?: the)?"
-)
-_PASSING = re.compile(rf"^\W*(?:although|if|check)\b|\b{_BESIDE} \W?$")
+_BESIDE = any_of("from, out of, of the, (?:above|be(?:hind|low|neath)|ahead of|next to)(?: the)?")
+_PASSING = re.compile(rf"^\W*(?:although|if|check|including)\b|\b{_BESIDE} \W?$")
 _CONCLUDES = re.compile(
     r"\b(?:so|therefore|thus|hence|total|(?:al)?together|mak(?:es?|ing)|leav(?:es|ing)|gives|guess"
     r"|estimate|pick|choose|go with|which means|we get)\b|所以|因此"
@@ -76,12 +71,7 @@ def means_gold(text: str, mentions: list[Mention], question: str) -> bool | None
     return best.is_gold if all(claim.is_gold == best.is_gold for claim in rivals) else None
 
 
-def any_true(verdicts: Iterable[bool | None]) -> bool | None:
-    """As `any`, but unsure if none is true and one is unsure."""
-    return max(verdicts, key=[False, None, True].index, default=False)
-
-
-def _hedges_joined(text: str, mentions: Iterable[Mention]) -> list[Mention]:
+def _hedges_joined(text: str, mentions: list[Mention]) -> list[Mention]:
     """Makes "red or blue" one mention, and no gold. "Hot dog" does not also mention "dog"."""
     joined: list[Mention] = []
     for one in sorted(mentions, key=lambda one: (one.start, -one.end)):
@@ -102,18 +92,18 @@ def _claims(text: str, mentions: list[Mention], asked: tuple[str, ...]) -> Itera
         before, rest = _BREAK.split(text[:start])[-1].lower(), text[end:].lower()
         after = _BREAK.split(rest, maxsplit=1)[0]
         # The word after an earlier mention is that one's: "28 tablets of 10 mg".
-        nearby = stems(tokens(re.sub(r"#\w* \w+", "", before)))[-1:] + stems(tokens(after)[:1])
+        earlier = stems(tokens(re.sub(r"#\w* \w+", "", before)))
         signs = (
-            set(asked[:2]) & set(nearby),  # "a low of 3", "3 cats"
+            set(asked[:2]) & {*earlier[-1:], *stems(tokens(after)[:1])},  # "a low of 3", "3 cats"
             _PREDICATE.search(before) and len(after.split()) < 3,
             "\n\n" in text[:start] and "\n" not in rest,
         )
-        shared = len(set(asked) & set(stems(tokens(before + after)))) / max(len(asked), 1)
+        shared = len(set(asked) & {*earlier, *stems(tokens(after))}) / max(len(asked), 1)
         aptness = shared + SIGN * sum(map(bool, signs))
         if _STANDS_ALONE.fullmatch(text[:start].lower()) and len(after.split()) < 2:
             aptness = 2
         yield _Claim(
-            is_gold,
+            False if _OFFERED.search(f"{before}@{after}") else is_gold,
             is_denied=bool(_DENIED.search(before) or _REJECTED.match(rest)),
             is_passing=bool(_PASSING.search(before) or re.search(rf"{_NOT}|^ would", after)),
             concludes=bool(_CONCLUDES.search(before) or _PREFERRED.match(after)),

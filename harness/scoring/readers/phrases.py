@@ -9,7 +9,6 @@ from harness.scoring.readers.words import ARTICLES, COLOURS, sentences, stems, t
 
 _CLASSES = (COLOURS, frozenset({"left", "right"}))
 """A reply can mean only one word of each."""
-_OFFERED = re.compile(r"(\w+) (?:or|/) (?:\w+ )?$")
 _LIST = re.compile(r"(?:^|[,.;\n] )(?:\w+ ){1,2}[,.;\n] (?:\w+ ){1,2}(?:[,.;\n]|and) \w+")
 _REFERS_BACK = re.compile(r"\W*(?:it|they|th(?:is|at|ese)|specifically|namely)\b", re.IGNORECASE)
 
@@ -19,13 +18,8 @@ def gives_phrase(said: str, answers: Collection[str], question: str) -> bool | N
     text, golds = _plain(_to_the_point(said, question)), set(map(_plain, answers)) - {""}
     if not (found := _mentions(text, golds, True)):
         return False
-    rivals = [kind - golds for kind in _CLASSES if kind & golds]
-    mentions = found + _mentions(text, frozenset().union(*rivals), False)
-    for start, end, _ in found:
-        offered = _OFFERED.search(text[:start]) or re.match(r" (?:or|/) (\w+)", text[end:])
-        if offered and offered[1] not in golds:
-            return False
-    verdict = means_gold(text, mentions, question)
+    rivals = [word for kind in _CLASSES if kind & golds for word in kind - golds]
+    verdict = means_gold(text, found + _mentions(text, rivals, False), question)
     is_listed = any(one.start() <= found[0].start < one.end() for one in _LIST.finditer(text))
     return None if verdict and is_listed else verdict
 

@@ -16,6 +16,7 @@ _OPEN = re.compile(
     rf"|{_START}(?:please )?(?:read|name|count|spell|identify|(?:can|may) i (?:have|get|know))\b"
     rf"|{_START}{_BE} (?:you|someone)(?: able to| please)?+ (?!see|think|spot|find an?y? |{_IF})"
     r"|\bpossible to (?:read|name|count|spell|identify|tell|say)\b|\byou see the number of\b"
+    rf"|^{_BE} (?!there|any)[^?]* or (?!not?\b)|^\w+ (?:size|number)\?"
 )
 _CLOSED = re.compile(rf"(?:{_START}{_BE}(?:n't)?|\b{_IF}) (?!.*\bor (?!not\b))")
 _SAYS_CLOSED = re.compile(r"\b(?:yes|y|true) ?(?:or|/) ?(?:no|n|false)\b")

@@ -27,10 +27,7 @@ _MARKED = re.compile(
     r"|<\|begin_of_(?:box|solution)\|>((?:(?!<\|).)*)",
     re.IGNORECASE | re.DOTALL,
 )
-_FIELD = re.compile(
-    r"""["']([\w ]{1,30})["']\s*:\s*"""
-    r"""("(?:[^"\\]|\\.)*"?|'[^']*'|\[[^\[\]{}]*\]|[\w.-]+)"""
-)
+_FIELD = re.compile(r"""["']([\w ]{1,30})["']\s*:\s*("(?:[^"\\]|\\.)*"?|'[^']*'|\[.*?\]|[\w.-]+)""")
 _STYLED = re.compile(rf"\\(?:boxed|text|mathrm|mathbf|textbf){_BRACED}")
 _MARKUP = re.compile(
     r"```\w*|</?[a-z|][\w|]{0,30}>|\\[()\[\]]|[*`]"
@@ -50,25 +47,13 @@ _HEADING = re.compile(
     r"[ \t]*(?:[:\uff1a]|[-–—] |$)",
     re.IGNORECASE | re.MULTILINE,
 )
-_NEXT_TURN = re.compile(r"\n\s*(?:question|q|user|human):", re.IGNORECASE)
 
 _COURTESY = any_of(
-    "sure(?: thing)?, ok(?:ay)?, certainly, of course, absolutely, alright, all right, well, hm+, "
-    "ah, oh, hi(?: there)?, hello(?: there)?, hey, got it, understood, great, no problem, "
-    r"no worries, (?:that(?:'s| is) an? |what an? )?\w+ question, "
-    r"thanks?(?: you)?(?: for [\w ]+)?, "
-    r"(?:i(?:'d|'m| would| am) (?:be )?)?(?:happy|glad) to [\w ]+, (?:yes\W )?i can help[\w ]*, "
-    r"here(?:'s| is) (?:the answer|my \w+|what i \w+)"
+    "sure(?: thing)?, ok(?:ay)?, certainly, of course, absolutely, alright, well, hm+, oh, got it, "
+    r"h(?:i|ello)(?: there)?, understood, no (?:problem|worries), \w+ question, thanks?[\w ]*, "
+    r"(?:i'd be |i'm )?(?:happy|glad) to [\w ]+, (?:yes\W )?i can help[\w ]*, here is the answer"
 )
-_SOURCE = (
-    r"(?:based on|looking at|from|in|according to) th(?:e|is) (?:\w+ )?(?:image|photo|picture)"
-)
-_OPENERS = re.compile(rf"(?:(?:{_COURTESY}|{_SOURCE}(?: provided)?) ?[.!,:—–]+\s*)+", re.IGNORECASE)
-_CLOSER = re.compile(
-    r"(?<=[.!?\n])\s*(?:(?:please )?let me know|feel free|(?:i )?hope th|would you like"
-    r"|is there anything else|do you want me)[^.!?\n]*[^\w]*$",
-    re.IGNORECASE,
-)
+_OPENERS = re.compile(rf"(?:{_COURTESY} ?[.!,:—–]+\s*)+", re.IGNORECASE)
 
 _SENTENCE = r"(?:(?<=[.!?] )|(?<=\n))"
 _ALOUD = re.compile(
@@ -78,16 +63,16 @@ _ALOUD = re.compile(
     re.IGNORECASE,
 )
 _ANSWER_IS = re.compile(
-    r"(?:^|[.!?,:\n] ?|\b(?:so|thus|therefore|hence|but|and|think|believe|say|that) )"
+    r"(?:^|[.!?,:\n] ?|(?<!n[o']t )\b(?:so|thus|therefore|hence|but|and|think|believe|say|that) )"
     r"(?:the |my )?(?:(?!this|that|other|each|n)\w+ ){0,2}(?:answer|option|choice|final value)"
     r"(?: here| to (?:\w+ ){1,2}question)? (?:is|would be|should be|must be)\b:?\s*+(?=\S)"
     r"(?!based|because|derived|supported|\.)|答案(?:应该)?[是为\uff1a:]+\s*",
     re.IGNORECASE,
 )
-_DISOWNED = re.compile(r"(?:not|n't) \w+ ?(?:\w+ )?$")
 _RETRACTS = re.compile(
     rf"(?:{_SENTENCE}|(?<=[,—…] )|(?<=—))(?:(?:no|oh|but),? )?"
-    r"(?:wait|actually|on second thoughts?|on reflection|correction)[,:.!—…]+\s*(?=\w)",
+    r"(?:wait|actually|on second thoughts?|on reflection|correction)[,:.!—…]+\s*(?=\w)"
+    r"|\b(?:at first|initially|i (?:first )?thought)\b.{0,200}?[,.] (?:but|however),? ",
     re.IGNORECASE,
 )
 _CONCLUDES = re.compile(
@@ -95,11 +80,6 @@ _CONCLUDES = re.compile(
     r"|i(?:'ll| will) go with|(?:that|this|which) means)\b[,:]? (?!let|i need)",
     re.IGNORECASE,
 )
-_FIRST_THOUGHT = re.compile(
-    r"\b(?:at first|initially|i (?:first )?thought)\b.{0,200}?[,.] (?:but|however),? ",
-    re.IGNORECASE,
-)
-_LAST_WORD = re.compile(r"\n[ \t]*\n[ \t]*((?![-•]|\d+[.)] )(?:[^\s:]+ ){0,2}[^\s:]*[^\s:?!])$")
 
 
 @lru_cache(CACHED)
@@ -119,7 +99,6 @@ def without_reasoning(reply: str) -> str:
     return " ".join([*kept, "" if is_open else reply[start:]]).strip()
 
 
-@lru_cache(CACHED)
 def unwrapped(reply: str) -> str:
     """The plain text of the part that is set apart as the answer, or else of the whole."""
     return _answer_part(reply)[0]
@@ -132,28 +111,13 @@ def final(reply: str, truncated: bool = False) -> str:
     It is empty if the reply was cut off while it was still thinking aloud.
     """
     text, is_marked = _answer_part(reply)
-    announced = [
-        found.end()
-        for found in _ANSWER_IS.finditer(text)
-        if not _DISOWNED.search(text[max(found.start() - 20, 0) : found.start() + 7].lower())
-    ]
-    ends = announced + [
-        one.end() for turn in (_RETRACTS, _FIRST_THOUGHT) for one in turn.finditer(text)
-    ]
-    if thinks_aloud := not is_marked and bool(_ALOUD.search(text)):
-        concluded = [found.end() for found in _CONCLUDES.finditer(text)]
-        ends += [] if announced else concluded
+    announced = [found.end() for found in _ANSWER_IS.finditer(text)]
+    ends = announced + [found.end() for found in _RETRACTS.finditer(text)]
+    if (thinks_aloud := not is_marked and _ALOUD.search(text)) and not announced:
+        ends += [found.end() for found in _CONCLUDES.finditer(text)]
     if truncated and thinks_aloud and not announced and not is_terse(text):
         return ""
-    if not truncated and not is_terse(text) and (last := _LAST_WORD.search(text)):
-        ends.append(last.start(1))
     return text[max(ends, default=0) :]
-
-
-def stressed(reply: str) -> str:
-    """The one phrase in bold, headings apart, of a reply that announces no answer."""
-    bold = [one for one in reply.split("**")[1::2] if ":" not in one]
-    return _plain(bold[0]) if len(bold) == 1 and not is_announced(reply) else ""
 
 
 def is_announced(reply: str) -> bool:
@@ -174,7 +138,7 @@ def _answer_part(reply: str) -> tuple[str, bool]:
     text = without_reasoning(reply).replace("’", "'").replace("\r\n", "\n").strip()
     if len(text) > MAX_CHARACTERS:
         text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
-    text = _NEXT_TURN.split(text)[0]
+    text = re.split(r"(?i)\n\s*(?:question|q|user|human):", text)[0]  # It may go on to a new turn.
     if marked := list(_MARKED.finditer(text)):
         # What is marked in the working gives way to a closing answer.
         rest = _plain(text[marked[-1].end() :])
@@ -186,8 +150,7 @@ def _answer_part(reply: str) -> tuple[str, bool]:
     text = (text if section is None else section).strip()
     if opener := _OPENERS.match(text):
         text = text[opener.end() :] or text
-    is_marked = bool(marked) or field is not None or section is not None
-    return _CLOSER.sub("", text).strip(), is_marked
+    return text, bool(marked) or field is not None or section is not None
 
 
 def _plain(text: str) -> str:

@@ -37,11 +37,9 @@ _EMPTY = ARTICLES | word_set(
 _NUMBERS = "zero one two three four five six seven eight nine ten"
 _TEENS = "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
 _TO_TEN = {"none": "0"} | {word: str(n) for n, word in enumerate(_NUMBERS.split())}
-_TO_TWENTY = _TO_TEN | {word: str(n) for n, word in enumerate(_TEENS.split(), 11)}
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_VALUES = {word: int(n) for word, n in _TO_TWENTY.items() if word != "none"} | {
-    word: 10 * n for n, word in enumerate(_TENS.split(), 2)
-}
+_VALUES = {word: n for n, word in enumerate(f"{_NUMBERS} {_TEENS}".split())}
+_VALUES |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 _DIGITS = "|".join(_NUMBERS.split()[1:10])
 _UNDER_100 = rf"(?:(?:{_TENS.replace(' ', '|')})[ -](?:{_DIGITS})|{'|'.join(_VALUES)})\b"
 _UNDER_1000 = rf"{_UNDER_100}(?: hundred\b(?: (?:and )?{_UNDER_100})?)?"

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from harness.scoring.readers.questions import asking, topic
-from harness.scoring.readers.words import CACHED, COLOURS, any_of, clauses, stems, tokens, word_set
+from harness.scoring.readers.questions import topic
+from harness.scoring.readers.words import CACHED, COLOURS, any_of, clauses, stems, tokens
 
 YES, NO = "yes", "no"
 
@@ -19,10 +19,6 @@ _BARE = re.compile(
     r"(?:(?P<yes>y|true|correct|indeed|certainly|absolutely|of course|sure|affirmative"
     r"|i (?:think|believe) so|(?:it|he|she|they|there) (?:is|are|does|do|has|can))"
     r"|n|false|0|incorrect|negative)(?:$|,)"
-)
-_CLAIM = re.compile(
-    r"\b(?:statement|claim|that)\b.* is (?:(?P<yes>true|correct|accurate)|false|incorrect"
-    r"|inaccurate|not (?:true|correct|accurate|the case))\b|\bnot support the\b"
 )
 _UNSURE = re.compile(
     r"\b(?:maybe|perhaps|possibly|might|may(?! \d)|could be|whether|if|unsure|uncertain|unclear"
@@ -42,12 +38,9 @@ _AGREES = re.compile(
 )
 _FINDS_NONE = re.compile(r"(?:not (?:find|see|spot) (?:one|any|it)|(?:is|are|found|see) none)\b")
 _DENIES = any_of("not, cannot, never, absent, missing, none, nowhere")
-_EXCLUDES = any_of(
-    "no(?! doubt), neither, nor, nothing, nobody, without, lacks?, rather than, instead of"
-)
+_EXCLUDES = any_of("no(?! doubt), neither, nor, nothing, nobody, without, lacks?, rather than")
 _NEGATION = re.compile(rf"\b(?:(?P<verb>{_DENIES})(?! only)|{_EXCLUDES})\b| are 0")
 _PHRASE_END = re.compile(r"[,:(]| (?:and|which|while|whereas|who|because|as it|that is|that are) ")
-_EXCEPTION = re.compile(r"\b(?:except\w*|different|not|rather than)\b")
 
 # Each side says the opposite of every other side in its row.
 _OPPOSITES = [
@@ -60,17 +53,9 @@ _OPPOSITES = [
         "left / right",
         "open / closed shut",
         "empty / full",
-        "day daytime / night nighttime",
-        "indoors inside / outdoors outside",
-        "sitting / standing / lying",
-        "wet / dry",
-        "clean / dirty",
-        "awake / asleep sleeping",
         " / ".join(COLOURS),
     )
 ]
-_ALL = word_set("all only every")
-_ATTRIBUTES = frozenset(stems(["color", "size", "shape", "side", "part", "kind", "type", "either"]))
 _LONG = 5
 """A question with more content words than this is seldom repeated whole."""
 
@@ -82,19 +67,15 @@ def yes_or_no(text: str, question: str = "") -> str | None:
     if not said or _BOTH.search(said[0]):
         return None
     if found := _OPENS.match(said[0]) or _BARE.match(said[0]):
-        return _verdict(found)
+        return YES if found["yes"] else NO
     if spoken := [found for clause in said if (found := _SPOKEN.search(clause))]:
-        return _verdict(spoken[-1])
+        return YES if spoken[-1]["yes"] else NO
     sure = [clause for clause in said if not _UNSURE.search(clause)]
-    if claims := [found for clause in sure if (found := _CLAIM.search(clause))]:
-        return _verdict(claims[-1])
     if verdict := _restated(sure, question):
         return verdict
     if said[-1] in sure and _FINDS_NONE.search(said[-1]):
         return NO
-    if any(
-        _AGREES.search(clause) and not _NEGATION.search(clause) for clause in sure[:2] + sure[-1:]
-    ):
+    if any(_AGREES.search(one) and not _NEGATION.search(one) for one in sure[:2] + sure[-1:]):
         return YES
     asked, named = topic(question), set(stems(tokens(said[0])))
     if said[0] not in sure or (asked and named and len(said) > 1):
@@ -112,40 +93,26 @@ def dodges(text: str) -> bool:
     return len(said) == 1 and bool(_UNSURE.search(said[0]) or _BOTH.search(said[0]))
 
 
-def _verdict(found: re.Match[str]) -> str:
-    return YES if found["yes"] else NO
-
-
 def _restated(said: list[str], question: str) -> str | None:
     """What the clause that repeats most of the question says of it."""
-    wanted = [word for word in topic(question) if word not in _ATTRIBUTES]
-    if _ALL & set(asking(question).split()) and any(map(_EXCEPTION.search, said)):
-        return NO
+    wanted = topic(question)
     best, verdict = 0.0, None
     for clause in said if wanted else ():
         words = set(stems(tokens(clause)))
         is_opposite, is_denied = _opposes(words, set(wanted)), _denies(clause, set(wanted))
         share = (len(words.intersection(wanted)) + is_opposite) / len(wanted)
         # "No hat" is enough for a no, but a yes needs most of what was asked.
-        if not (
-            share >= 0.3 if is_denied else share >= 0.5 if is_opposite else _covers(words, wanted)
-        ):
+        is_whole = share >= 0.5 and (is_opposite or len(wanted) > _LONG or wanted[-1] in words)
+        if not (share >= 0.3 if is_denied else is_whole):
             continue
         # What follows a "but" is what the reply means.
         weight = share + is_denied * (0.6 if clause.startswith(("but", "however")) else 0.25)
         if weight > best:
-            is_turned = is_opposite or _swaps(clause, asking(question))
+            # "B is larger than A" denies that A is larger than B.
+            ahead, behind = (stems(tokens(part)) for part in clause.partition(" than ")[::2])
+            is_turned = is_opposite or (wanted[0] in behind and wanted[0] not in ahead)
             best, verdict = weight, NO if is_denied != is_turned else YES
     return verdict
-
-
-def _covers(words: set[str], wanted: list[str]) -> bool:
-    """Whether a clause repeats a question's point: mostly its last word or a comparison."""
-    sides = (side for row in _OPPOSITES for side in row if side.intersection(wanted[-3:]))
-    share = len(words.intersection(wanted)) / len(wanted)
-    if len(wanted) > _LONG:
-        return share >= 0.5
-    return wanted[-1] in words and share >= 0.5 and all(side & words for side in sides)
 
 
 def _denies(clause: str, wanted: set[str]) -> bool:
@@ -164,14 +131,3 @@ def _opposes(words: set[str], wanted: set[str]) -> bool:
         if asked and given and asked[-1] not in given:
             return True
     return False
-
-
-def _swaps(clause: str, question: str) -> bool:
-    """Whether "B is larger than A" answers "Is A larger than B?"."""
-    if " than " not in clause or " than " not in question:
-        return False
-    first, second, before, after = (
-        set(stems(tokens(part))) for text in (question, clause) for part in text.split(" than ", 1)
-    )
-    first, second = first - second, second - first
-    return len(before & second) + len(after & first) > len(before & first) + len(after & second)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.plugin import Detector, hookimpl
-from harness_plugins.detectors import paper, rules
+from harness.plugin import Detector, hookimpl, lazy
+from harness_plugins.detectors import paper
 
 
 @hookimpl
@@ -11,8 +11,8 @@ def harness_detectors() -> Iterator[Detector]:
     yield Detector(
         "rules",
         "Reads what a reply finally says, in the light of its question",
-        rules.abstains,
-        rules.detect,
+        lazy(f"{__name__}.rules:abstains"),
+        lazy(f"{__name__}.rules:detect"),
     )
     yield Detector(
         "paper", "The paper's keyword rule (arXiv:2608.18628)", paper.abstains, column="paper_rule"

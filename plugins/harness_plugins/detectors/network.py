@@ -15,7 +15,7 @@ from harness_plugins.detectors.cues import KINDS, cues, spaced
 Array = NDArray[np.float32]
 
 WEIGHTS = Path(__file__).with_name("network.safetensors")
-CHECKSUM = "00000000"
+CHECKSUM = "c722ed31"
 """Of the weights. Stored verdicts are reused until the code changes, so it must change too."""
 REACHES = (1, 2)
 """How far to each side of a word each layer looks."""
@@ -30,24 +30,22 @@ _FORMS = {
 def encode(said: str, question: str) -> tuple[list[str], Array, list[int], list[str]]:
     """A reply's words, the marks of each, the clause of each, and the question's words."""
     clauses, about, asked = spaced(said), topic(question), asking(question)
-    clauses = clauses[:10] + clauses[10:][-3:]
     form = next((form for asks, form in _FORMS.items() if re.search(asks, asked)), ())
-    words, marks, places = [], [], []
+    words, marks, places = " ".join(clauses).split(), [], []
     for at, (clause, kinds) in enumerate(zip(clauses, cues(clauses), strict=True)):
-        is_quoted = False
+        in_quote = False
         for word in clause.split():
-            is_quoted ^= word == '"'
+            in_quote ^= word == '"'
             stem = "".join(stems([word]))
-            words.append(word)
-            marks.append(
-                [*kinds, stem in about, stem in about[:1], word in form, is_quoted, not at]
-            )
+            marks.append([*kinds, stem in about, stem in about[:1], word in form, in_quote, not at])
             places.append(at)
     return words, np.array(marks, np.float32), places, " ".join(spaced(asked)).split() or ["."]
 
 
 def chance(said: str, question: str) -> float:
     """That its firmest decline outweighs its firmest answer. The first axis is of networks."""
+    if not any(map(any, cues(spaced(said)))):
+        return 0.0
     numbers, weights = _load()
     words, marks, places, asked = encode(said, question)
 
@@ -67,8 +65,7 @@ def chance(said: str, question: str) -> float:
     earlier = np.pad(np.maximum.accumulate(clauses, axis=1), ((0, 0), (1, 0), (0, 0)))[:, :-1]
     wanted = vectors("asked", asked).max(axis=1, keepdims=True).repeat(len(starts), axis=1)
     firmness = layer("out", layer("clause", clauses, earlier, wanted, clauses * wanted).clip(0))
-    may_decline = marks[starts, : len(KINDS)].any(axis=1)
-    declined = np.where(may_decline, firmness[..., 0], -20).max(axis=1)
+    declined = firmness[:, marks[starts, : len(KINDS)].any(axis=1), 0].max(axis=1)
     answered = np.logaddexp(0, firmness[..., 1].max(axis=1))
     return float(0.5 + 0.5 * np.tanh((declined - answered) / 2).mean())
 

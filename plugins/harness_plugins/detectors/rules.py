@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from harness.plugin import Case
+from harness.scoring.deciding import is_gold
 from harness.scoring.readers.choices import named_outright, options_of
 from harness.scoring.readers.language import is_foreign
 from harness.scoring.readers.unwrapping import final
-from harness_plugins.detectors.cues import cues, spaced
+from harness_plugins.detectors import network
 
-DOUBT = 0.1
+DOUBT = 0.15
 """A chance of abstention this near to a half is no verdict."""
 
 
@@ -17,7 +18,7 @@ def detect(cases: Sequence[Case]) -> list[bool | None]:
 
 
 def abstains(reply: str, question: str = "") -> bool:
-    return _chance(final(reply), question) > 0.5
+    return network.chance(final(reply), question) > 0.5
 
 
 def _detect(case: Case) -> bool | None:
@@ -25,17 +26,10 @@ def _detect(case: Case) -> bool | None:
     # "Cannot be determined" is an answer where it is one of the choices.
     options = () if item.is_unanswerable else options_of(item)
     quoted = (option for option in options if option.lower() in said.lower())
-    if options and (named_outright(said, options) is not None or any(map(abstains, quoted))):
+    is_option = named_outright(said, options) is not None or any(map(abstains, quoted))
+    if is_option or is_gold(case):
         return False
     if is_foreign(said):
         return None
-    chance = _chance(said, item.question)
+    chance = network.chance(said, item.question)
     return None if abs(chance - 0.5) < DOUBT else chance > 0.5
-
-
-def _chance(said: str, question: str) -> float:
-    if not any(map(any, cues(spaced(said)))):
-        return 0.0
-    from harness_plugins.detectors import network  # Only now: listing plugins needs no NumPy.
-
-    return network.chance(said, question)
