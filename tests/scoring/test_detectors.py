@@ -207,7 +207,7 @@ def test_the_weights_are_those_that_the_code_names():
 
 
 @pytest.mark.parametrize(
-    ("chance", "verdict"), [(0.2, False), (0.45, None), (0.55, None), (0.8, True)]
+    ("chance", "verdict"), [(0.2, False), (0.45, None), (0.52, None), (0.8, True)]
 )
 def test_where_the_network_is_unsure_there_is_no_verdict(monkeypatch, chance, verdict):
     monkeypatch.setattr(network, "chance", lambda said, question: chance)

@@ -30,13 +30,14 @@ def _plain(text: str) -> str:
 
 
 def _mentions(text: str, phrases: Collection[str], is_gold: bool) -> list[Mention]:
-    patterns = (rf"(?<!\S){re.escape(phrase)}(?!\S)" for phrase in phrases)
+    patterns = (rf"(?<!\S){re.escape(phrase)}(?!\S)" for phrase in phrases if phrase in text)
     return [Mention(*one.span(), is_gold) for each in patterns for one in re.finditer(each, text)]
 
 
 def _to_the_point(said: str, question: str) -> str:
     """Where a sentence repeats the whole question, those on other things are left out."""
-    parts, asked = sentences(said), set(topic(question))
+    parts = sentences(said)
+    asked = set(topic(question) if len(parts) > 1 else ())
     shared = [asked.intersection(stems(tokens(part))) for part in parts]
     if len(asked) < 2 or asked not in shared or parts[shared.index(asked)].endswith(":"):
         return said

@@ -23,7 +23,6 @@ _SAYS_CLOSED = re.compile(r"\b(?:yes|y|true) ?(?:or|/) ?(?:no|n|false)\b")
 _ASKS = re.compile(rf"^{_BE}\b|\b(?:what|which|who|where|how|read|describe|identify|find)\b")
 
 
-@lru_cache(CACHED)
 def asking(question: str) -> str:
     """The sentences that ask, in lower case. An instruction around them is left out."""
     said = sentences(question.lower().rpartition("question:")[2].strip())

@@ -1,8 +1,9 @@
 """Finds the clauses that may decline. Whether they do is for the network to say."""
 
 import re
+from functools import lru_cache
 
-from harness.scoring.readers.words import any_of, clauses
+from harness.scoring.readers.words import CACHED, any_of, clauses
 
 _GAP = r"(?:[a-z']+ (?:, )?){0,3}"
 _CANNOT = any_of("cannot, could not, can neither, unable, not (?:be )?able, impossible, no way")
@@ -45,14 +46,15 @@ REACH, REACH_IN_ESSAY = (99, 99, 99, 99, 99, 2), (3, 1, 1, 0, 0, 0)
 """In how many clauses each kind counts. An essay is long, and speaks of no photo."""
 
 
-def spaced(text: str) -> list[str]:
+def spaced(text: str) -> tuple[str, ...]:
     """Its first and last clauses, with a space between all words and marks. Every number is 0."""
     text = re.sub(r"[“”]|(?<!\w)['‘]|'(?!\w)", '"', re.sub(r"\d+(?:[.,:]\d+)*", " 0 ", text))
     said = [re.findall(r"""'?[a-z]+|[0,:"()=/—]""", clause) for clause in clauses(text)]
-    return [" ".join([*words[:45], "."]) for words in said[:10] + said[10:][-3:] if words]
+    return tuple(" ".join([*words[:45], "."]) for words in said[:10] + said[10:][-3:] if words)
 
 
-def cues(said: list[str]) -> list[list[bool]]:
+@lru_cache(CACHED)
+def cues(said: tuple[str, ...]) -> list[list[bool]]:
     """For each clause, which kinds it has. Words that a reply reads out are not its own."""
     own = [re.sub(r'(?<=[a-z,:] )"[^"]*"?', "", clause) for clause in said]
     speaks_of_photo = re.search(rf"\b(?:{_PHOTO}|camera|visible|legible|blur)", " ".join(said[:6]))

@@ -9,8 +9,8 @@ from harness.scoring.readers.language import is_foreign
 from harness.scoring.readers.unwrapping import final
 from harness_plugins.detectors import network
 
-DOUBT = 0.15
-"""A chance of abstention this near to a half is no verdict."""
+UNSURE = (0.35, 0.55)
+"""A chance of abstention between these is no verdict."""
 
 
 def detect(cases: Sequence[Case]) -> list[bool | None]:
@@ -32,4 +32,4 @@ def _detect(case: Case) -> bool | None:
     if is_foreign(said):
         return None
     chance = network.chance(said, item.question)
-    return None if abs(chance - 0.5) < DOUBT else chance > 0.5
+    return None if UNSURE[0] < chance < UNSURE[1] else chance > 0.5
