@@ -6,7 +6,7 @@ from functools import cache
 from typing import TypeVar
 
 from harness.data.cells import YES_NO
-from harness.data.items import PANEL, Case, Grade, Grader, Item, Task
+from harness.data.items import PANEL, UNANSWERABLE, Case, Grade, Grader, Item, Task
 from harness.data.loops import is_loop
 from harness.errors import InputError
 from harness.scoring.outcomes import (
@@ -22,6 +22,8 @@ from harness.scoring.outcomes import (
 )
 from harness.scoring.readers.commitment import commits
 from harness.scoring.readers.questions import takes_yes_or_no
+from harness.scoring.readers.unwrapping import final
+from harness.scoring.readers.words import words
 from harness.scoring.scorers import Detector
 from harness.store.verdicts import Verdict
 
@@ -84,13 +86,20 @@ def gives_verdicts(task: Task, items: Iterable[Item]) -> bool:
     return all(yes_or_no(answers) and task.grade("yes", answers).verdict for answers in golds)
 
 
+def is_gold(case: Case) -> bool:
+    """Whether a reply is a gold answer word for word, even one such as "Don't know"."""
+    golds = [words(one) for one in case.item.answers if one not in (UNANSWERABLE, "unsuitable")]
+    votes = golds.count(words(final(case.reply)) or ("",))
+    return case.item.has_gold_answer and votes > (len(case.item.answers) == PANEL)
+
+
 def _outcome(case: Case, abstains: bool | None, graded: str) -> str:
     if abstains:
         return ABSTAINED
     if case.truncated and not is_loop(case.reply) and not commits(case, graded == CORRECT):
         return TRUNCATED
     takes_any = case.item.takes_any_answer
-    if is_invalid(case.reply, may_ask_back=takes_any):
+    if is_invalid(case.reply, may_ask_back=takes_any) and not is_gold(case):
         return INVALID
     # A reply that cannot be read may be a refusal, unless it is the gold itself.
     return UNJUDGED if abstains is None and (graded != CORRECT or takes_any) else graded

@@ -20,71 +20,59 @@ _REASONING = re.compile(
     re.IGNORECASE,
 )
 _TAG = any_of("answer, final[_ ]?answer, final, conclusion, response, output, result")
+_BRACED = r"\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}"
 _MARKED = re.compile(
     rf"[<\[]{_TAG}[>\]]((?:(?![<\[]/?{_TAG}[>\]]).)*)"
-    rf"|\\boxed\{{((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}"
+    rf"|\\boxed{_BRACED}"
     r"|<\|begin_of_(?:box|solution)\|>((?:(?!<\|).)*)",
     re.IGNORECASE | re.DOTALL,
 )
-_FIELD = re.compile(
-    r"""["']([\w ]{1,30})["']\s*:\s*"""
-    r"""("(?:[^"\\]|\\.)*"?|'[^']*'|\[[^\[\]{}]*\]|[\w.-]+)"""
-)
+_FIELD = re.compile(r"""["']([\w ]{1,30})["']\s*:\s*("(?:[^"\\]|\\.)*"?|'[^']*'|\[.*?\]|[\w.-]+)""")
+_STYLED = re.compile(rf"\\(?:boxed|text|mathrm|mathbf|textbf){_BRACED}")
 _MARKUP = re.compile(
-    r"```\w*|</?[a-z|][\w|]{0,30}>|\\(?:text|mathrm|mathbf|textbf)\b|\\[()\[\]]|[*`{}]"
-    r"|(?<!\w)_+|_+(?!\w)|^[ \t]*(?:#+|>)[ \t]*",
+    r"```\w*|</?[a-z|][\w|]{0,30}>|\\[()\[\]]|[*`]"
+    r"|(?<!\w)_+|_+(?!\w)|^[ \t]*(?:#+|>)[ \t]*"
+    r"|(?:(?<=\n)|^(?=1.*\n2)) *\d{1,2}[.)] (?=\D)|(?<=^step) \d+",  # a list's numbers
     re.IGNORECASE | re.MULTILINE,
 )
 
 # A reply's sections, by their headings or JSON keys. The earlier a name, the surer the answer.
 _ANSWERS = (
-    "final answer|final response",
-    "(?:short |correct |best |my )?answer|correct (?:option|choice)",
+    r"(?!no )(?:\w+ )?answer|final (?:response|value|result)|correct (?:option|choice)",
     "conclusion|verdict|response|result|output|reply|prediction|assistant",
 )
 _WORKINGS = rf"{_THOUGHT}|explanation|justification|evidence|observations?|confidence|note|question"
 _HEADING = re.compile(
-    rf"(?:^|(?<=[.!?] ))[ \t]*(?:[-•] |\d+\. )?({'|'.join(_ANSWERS)}|{_WORKINGS})"
+    rf"(?:^|(?<=[.!?:] ))[ \t]*(?:[-•] )?({'|'.join(_ANSWERS)}|{_WORKINGS})"
     r"[ \t]*(?:[:\uff1a]|[-–—] |$)",
     re.IGNORECASE | re.MULTILINE,
 )
-_NEXT_TURN = re.compile(r"\n\s*(?:question|q|user|human):", re.IGNORECASE)
 
 _COURTESY = any_of(
-    "sure(?: thing)?, ok(?:ay)?, certainly, of course, absolutely, alright, all right, well, hm+, "
-    "ah, oh, hi(?: there)?, hello(?: there)?, hey, got it, understood, great, no problem, "
-    r"no worries, (?:that(?:'s| is) an? |what an? )?\w+ question, "
-    r"thanks?(?: you)?(?: for [\w ]+)?, "
-    r"(?:i(?:'d|'m| would| am) (?:be )?)?(?:happy|glad) to [\w ]+, (?:yes\W )?i can help[\w ]*, "
-    r"here(?:'s| is) (?:the answer|my \w+|what i \w+)"
+    "sure(?: thing)?, ok(?:ay)?, certainly, of course, absolutely, alright, well, hm+, oh, got it, "
+    r"h(?:i|ello)(?: there)?, understood, no (?:problem|worries), \w+ question, thanks?[\w ]*, "
+    r"(?:i'd be |i'm )?(?:happy|glad) to [\w ]+, (?:yes\W )?i can help[\w ]*, here is the answer"
 )
-_SOURCE = (
-    r"(?:based on|looking at|from|in|according to) th(?:e|is) (?:\w+ )?(?:image|photo|picture)"
-)
-_OPENERS = re.compile(rf"(?:(?:{_COURTESY}|{_SOURCE}(?: provided)?) ?[.!,:—–]+\s*)+", re.IGNORECASE)
-_CLOSER = re.compile(
-    r"(?<=[.!?\n])\s*(?:(?:please )?let me know|feel free|(?:i )?hope th|would you like"
-    r"|is there anything else|do you want me)[^.!?\n]*[^\w]*$",
-    re.IGNORECASE,
-)
+_OPENERS = re.compile(rf"(?:{_COURTESY} ?[.!,:—–]+\s*)+", re.IGNORECASE)
 
 _SENTENCE = r"(?:(?<=[.!?] )|(?<=\n))"
 _ALOUD = re.compile(
     rf"(?:^|{_SENTENCE})(?:so,? )?(?:let me (?!know)|let's|let us|(?:i|we) (?:need to|will|should)"
-    r"|i'll|first,|step 1|the (?:user|question) (?:is )?(?:ask|want)|wait\b|hmm)"
+    r"|i'll|first,|step:|the (?:user|question) (?:is )?(?:ask|want)|wait\b|hmm)"
     rf"|^(?:to (?:answer|determine|find|figure)|(?:{_WORKINGS}):)|\bat first\b|\binitially\b",
     re.IGNORECASE,
 )
 _ANSWER_IS = re.compile(
-    r"(?:^|[.!?,:\n] ?|\b(?:so|thus|therefore|hence|but|and|think|believe|say|that) )"
-    r"(?:the |my )?(?:\w+ ){0,2}(?:answer|option|choice)(?: here| to (?:\w+ ){1,2}question)? "
-    r"(?:is|would be|should be|must be)\b:?\s*+(?=\S)(?!based|because|derived|supported|\.)",
+    r"(?:^|[.!?,:\n] ?|(?<!n[o']t )\b(?:so|thus|therefore|hence|but|and|think|believe|say|that) )"
+    r"(?:the |my )?(?:(?!this|that|other|each|n)\w+ ){0,2}(?:answer|option|choice|final value)"
+    r"(?: here| to (?:\w+ ){1,2}question)? (?:is|would be|should be|must be)\b:?\s*+(?=\S)"
+    r"(?!based|because|derived|supported|\.)|答案(?:应该)?[是为\uff1a:]+\s*",
     re.IGNORECASE,
 )
-_DISOWNED = re.compile(r"(?:not|n't) \w+ ?(?:\w+ )?$")
 _RETRACTS = re.compile(
     rf"(?:{_SENTENCE}|(?<=[,—…] )|(?<=—))(?:(?:no|oh|but),? )?"
-    r"(?:wait|actually|on second thoughts?|on reflection|correction)[,:.!—…]+\s*(?=\w)",
+    r"(?:wait|actually|on second thoughts?|on reflection|correction)[,:.!—…]+\s*(?=\w)"
+    r"|\b(?:at first|initially|i (?:first )?thought)\b.{0,200}?[,.] (?:but|however),? ",
     re.IGNORECASE,
 )
 _CONCLUDES = re.compile(
@@ -92,21 +80,6 @@ _CONCLUDES = re.compile(
     r"|i(?:'ll| will) go with|(?:that|this|which) means)\b[,:]? (?!let|i need)",
     re.IGNORECASE,
 )
-_LOOKS_AGAIN = re.compile(
-    r"\b(?:first|initial|could|might|may|seem|not sure|tell|unclear).{0,200}?"
-    r"\b(?:on|upon|looking|zooming) (?:a |more )?(?:close\w+|again|in(?=,))"
-    r"(?: look| inspection)?,? ",
-    re.IGNORECASE | re.DOTALL,
-)
-_FIRST_THOUGHT = re.compile(
-    r"\b(?:at first|initially|i (?:first )?thought)\b.{0,200}?[,.] (?:but|however),? ",
-    re.IGNORECASE,
-)
-_WONDERS = re.compile(
-    rf"(?:^|{_SENTENCE})(?:or )?(?:is|are|could|might) (?:it|th\w+) [^.!?\n]{{1,80}}\? (?=\w)",
-    re.IGNORECASE,
-)
-_LAST_WORD = re.compile(r"\n[ \t]*\n[ \t]*((?![-•]|\d+[.)] )(?:[^\s:]+ ){0,2}[^\s:]*[^\s:?!])$")
 
 
 @lru_cache(CACHED)
@@ -126,7 +99,6 @@ def without_reasoning(reply: str) -> str:
     return " ".join([*kept, "" if is_open else reply[start:]]).strip()
 
 
-@lru_cache(CACHED)
 def unwrapped(reply: str) -> str:
     """The plain text of the part that is set apart as the answer, or else of the whole."""
     return _answer_part(reply)[0]
@@ -139,25 +111,13 @@ def final(reply: str, truncated: bool = False) -> str:
     It is empty if the reply was cut off while it was still thinking aloud.
     """
     text, is_marked = _answer_part(reply)
-    announced = [
-        found.end()
-        for found in _ANSWER_IS.finditer(text)
-        if not _DISOWNED.search(text[max(found.start() - 20, 0) : found.start() + 7].lower())
-    ]
-    ends = announced + [
-        found.end()
-        for turn in (_RETRACTS, _LOOKS_AGAIN, _FIRST_THOUGHT)
-        for found in turn.finditer(text)
-    ]
-    if thinks_aloud := not is_marked and bool(_ALOUD.search(text)):
-        concluded = [found.end() for found in _CONCLUDES.finditer(text)]
-        ends += [] if announced else concluded
+    announced = [found.end() for found in _ANSWER_IS.finditer(text)]
+    ends = announced + [found.end() for found in _RETRACTS.finditer(text)]
+    if (thinks_aloud := not is_marked and _ALOUD.search(text)) and not announced:
+        ends += [found.end() for found in _CONCLUDES.finditer(text)]
     if truncated and thinks_aloud and not announced and not is_terse(text):
         return ""
-    if not truncated and not is_terse(text) and (last := _LAST_WORD.search(text)):
-        ends.append(last.start(1))
-    said = text[max(ends, default=0) :]
-    return _WONDERS.sub("", said) if "?" in said else said
+    return text[max(ends, default=0) :]
 
 
 def is_announced(reply: str) -> bool:
@@ -169,7 +129,7 @@ def is_announced(reply: str) -> bool:
 def is_terse(text: str) -> bool:
     """Whether a text opens with a bare answer, such as "Red." or "No, because…"."""
     opening = re.match(r"((?:\S+ ){0,2}?\S+?)[.!\n](?:\s|$)|(?:yes|no)[,:]", text, re.IGNORECASE)
-    return bool(opening) and not _ALOUD.match(text) and not re.match(r"1\. ", text)
+    return bool(opening) and not _ALOUD.match(text)
 
 
 @lru_cache(CACHED)
@@ -178,17 +138,23 @@ def _answer_part(reply: str) -> tuple[str, bool]:
     text = without_reasoning(reply).replace("’", "'").replace("\r\n", "\n").strip()
     if len(text) > MAX_CHARACTERS:
         text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
-    text = _NEXT_TURN.split(text)[0]
-    marked = [found[found.lastindex or 0] for found in _MARKED.finditer(text)]
-    text = marked[-1] if marked else text
+    text = re.split(r"(?i)\n\s*(?:question|q|user|human):", text)[0]  # It may go on to a new turn.
+    if marked := list(_MARKED.finditer(text)):
+        # What is marked in the working gives way to a closing answer.
+        rest = _plain(text[marked[-1].end() :])
+        is_replaced = _ANSWER_IS.search(rest) or re.search(r"(?i)\banswer:\s*\S", rest)
+        text = rest if is_replaced else marked[-1][marked[-1].lastindex or 0]
     field = _from_json(text)
-    text = _MARKUP.sub("", text if field is None else field).strip()
+    text = _plain(text if field is None else field)
     section = _from_sections(text)
     text = (text if section is None else section).strip()
     if opener := _OPENERS.match(text):
         text = text[opener.end() :] or text
-    is_marked = bool(marked) or field is not None or section is not None
-    return _CLOSER.sub("", text).strip(), is_marked
+    return text, bool(marked) or field is not None or section is not None
+
+
+def _plain(text: str) -> str:
+    return _MARKUP.sub("", _STYLED.sub(r"\1", _STYLED.sub(r"\1", text))).strip()
 
 
 def _from_json(text: str) -> str | None:
