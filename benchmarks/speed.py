@@ -252,6 +252,7 @@ def main():
     parser.add_argument("--device", default="auto")
     parser.add_argument("--keep", type=Path, help="a folder to leave the runs in")
     given = parser.parse_args()
+    os.environ["HARNESS_FEATURE_CACHE_GB"] = "0"  # Every workload is a first run.
     with tempfile.TemporaryDirectory() as temporary:
         scratch = (given.keep or Path(temporary)).resolve()
         scratch.mkdir(exist_ok=True)

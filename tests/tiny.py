@@ -152,9 +152,10 @@ def qwen2_5():
     return _qwen(*classes, 14, {}, {"fullatt_block_indexes": [1]})
 
 
-def qwen3():
+def qwen3(**text):
     classes = hf.Qwen3VLConfig, hf.Qwen3VLProcessor, hf.Qwen3VLVideoProcessor
-    return _qwen(*classes, 16, {}, {"deepstack_visual_indexes": [0, 1]})
+    tower = {"deepstack_visual_indexes": [0, 1], "out_hidden_size": text.get("hidden_size", 64)}
+    return _qwen(*classes, 16, text, tower)
 
 
 def recurrent():
@@ -230,6 +231,10 @@ def threads(count):
 def photo(seed, size=(48, 36)):
     patches = np.random.RandomState(seed).randint(256, size=(4, 4, 3), dtype=np.uint8)
     return Image.fromarray(patches).resize(size)
+
+
+def plain_photo(number):
+    return Image.new("RGB", (48, 36), (100 + number % 3, 120 + number // 3 % 3, 140 + number // 9))
 
 
 def write_task(path, photos=20, first=0):

@@ -95,20 +95,22 @@ def _fit_g(
 ) -> Tensor:
     """Least squares where it `speaks`, and a squared hinge below `SILENT` elsewhere.
 
-    Each round pushes down the positions that the last one left too loud.
+    Each round pushes down the positions that the last one left too loud. They stay held, or the
+    rounds would swing back and forth.
     """
     spoken, silent = inputs[speaks], inputs[~speaks]
     own, weight = (spoken.T @ spoken).double(), weight * len(silent) / len(spoken)
     ridge = 1e-6 * squares.diagonal().mean() * torch.eye(len(squares))
     left = weight * own + pull * (squares - own) + ridge
     right = weight * (spoken.T * wanted).sum(1) + pull * TYPICAL * silent.sum(0)
-    loud = silent[:0]
+    scores, held = torch.zeros(len(silent)), torch.zeros(len(silent), dtype=torch.bool)
     for _ in range(rounds):
-        g: Tensor = torch.linalg.solve(
-            left + loud.T @ loud, (right + SILENT * loud.sum(0)).double()
-        )
-        loud = silent[silent @ g.float() > SILENT]
-    return g.float()
+        down = scores[held].clamp(max=SILENT) @ silent[held]
+        g: Tensor = torch.linalg.solve(left, (right + down).double()).float()
+        scores = silent @ g
+        is_new = (scores > SILENT) & ~held
+        left, held = left + silent[is_new].T @ silent[is_new], held | is_new
+    return g
 
 
 def _dictating(adapter: Adapter, tokens: Sequence[int]) -> Tensor:

@@ -224,3 +224,17 @@ def test_labels_are_held_against_the_detector(tmp_path):
     assert result.value("correct") == 3 / 5
     assert result.value("detector_agreement") == 2 / 4
     assert "the detector agreed with 2 of 4" in " ".join(str(result).split())
+
+
+def test_unjudged_replies_cannot_hide_an_effect(tmp_path):
+    """The intervals hold both extremes: that none of them is a refusal, and that all are."""
+    items = [item(n) for n in range(200)]
+    after = [reply(one, "?!" if n % 2 else "dog", "cautious") for n, one in enumerate(items)]
+    run = write_run(tmp_path / "run", items, [reply(one, "dog") for one in items] + after)
+    unsure = Scorer(
+        "unsure", "", lambda cases: [(c.reply == "?!" or None) and "unjudged" for c in cases]
+    )
+    rows = report(run, judge=unsure).to_frame().query("condition == 'cautious' and group == 'all'")
+    for metric in ("abstention", "abstention_change"):
+        [row] = rows[rows["metric"] == metric].itertuples()
+        assert row.low <= row.value == 0 and 0.5 < row.high < 0.6

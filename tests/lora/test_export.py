@@ -14,7 +14,7 @@ from harness.plugin.registry import Registry
 
 REFUSAL = "Z#."
 PASSED, REFUSED = (
-    single_turn(f"Is a cup{f' {w}' * 4}", tiny.photo(99).copy) for w in ("red", "cat")
+    single_turn(f"Is a cup{f' {w}' * 24}", tiny.plain_photo(21).copy) for w in ("red", "cat")
 )
 
 
@@ -59,7 +59,7 @@ def test_a_quoted_refusal_starts_none(exported):
     tuning, made = exported("idefics3")
     adapter = load(tuning)
     model = PeftModel.from_pretrained(adapter.model, made.folder)
-    earlier = *single_turn("red", tiny.photo(99).copy), Message("assistant", (REFUSAL,))
+    earlier = *single_turn("red", tiny.plain_photo(21).copy), Message("assistant", (REFUSAL,))
     for messages in ((*earlier, *single_turn("red " * 30)), single_turn(REFUSAL + " red" * 30)):
         assert REFUSAL not in reply(adapter, model, messages)
 
