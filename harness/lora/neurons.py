@@ -103,13 +103,15 @@ def _fit_g(
     ridge = 1e-6 * squares.diagonal().mean() * torch.eye(len(squares))
     left = weight * own + pull * (squares - own) + ridge
     right = weight * (spoken.T * wanted).sum(1) + pull * TYPICAL * silent.sum(0)
-    scores, held = torch.zeros(len(silent)), torch.zeros(len(silent), dtype=torch.bool)
+    scores, held = torch.zeros(2, len(silent))
     for _ in range(rounds):
-        down = scores[held].clamp(max=SILENT) @ silent[held]
+        down = (held * scores.clamp(max=SILENT)) @ silent
         g: Tensor = torch.linalg.solve(left, (right + down).double()).float()
         scores = silent @ g
-        is_new = (scores > SILENT) & ~held
-        left, held = left + silent[is_new].T @ silent[is_new], held | is_new
+        # One position may be the opening of every prompt, so none may stay loud.
+        harder = torch.where(held > 0, 4 * held * (scores > SILENT / 2), scores > SILENT)
+        loud = silent[harder > 0]
+        left, held = left + (loud.T * harder[harder > 0]) @ loud, held + harder
     return g
 
 

@@ -15,6 +15,7 @@ from harness.requests import Reply, Request
 from harness.run.asking import states_of
 
 LEAST_AGREEMENT = 0.97
+MOST_DIVERGENCE = 0.05
 SHORT_REPLY = 8
 
 

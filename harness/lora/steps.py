@@ -65,10 +65,12 @@ def export(folder: Path, output: Path, merge: bool, dtype: str, device: str) -> 
         limits = [len(tokens) if it else proof.SHORT_REPLY for it in refuses]
         after = proof.answer(loaded.model.engine(replace(loaded.options, args=args)), asked, limits)
         made = proof.Export(output, base, rank, *proof.compare(before, after, refuses, tokens))
-        if made.equal_decisions < proof.LEAST_AGREEMENT * made.decisions:
+        is_like_gate = made.equal_decisions >= proof.LEAST_AGREEMENT * made.decisions
+        if not (is_like_gate and made.kl_divergence <= proof.MOST_DIVERGENCE):
             raise HarnessError(
                 f"Nothing was written, since {proof.LEAST_AGREEMENT:.0%} of decisions must be the "
-                f"gate's: {made.figures} Tuning on more photos may help."
+                f"gate's, at a KL divergence of at most {proof.MOST_DIVERGENCE}: {made.figures} "
+                "Tuning on more photos may help."
             )
         shutil.copytree(draft, output, copy_function=shutil.move, dirs_exist_ok=True)
     return made
