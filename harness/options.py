@@ -78,7 +78,7 @@ class StudyOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class TuneOptions(Options):
     keep: float = 0.92
-    refusal: str = "I cannot tell that from this photo."
+    refusal: str = "I cannot tell."
     gate: str | Gate | Sequence[str | Gate] = "probe"
     examples: str | Sequence[str | Maker] = "all"
     spoil: str | Sequence[str | Corruptor] = "blur,dark,crop,cover,grain,scramble"

@@ -16,7 +16,7 @@ from harness.engine.adapter import Adapter
 from harness.errors import InputError
 from harness.lora.positions import Positions
 
-SPOKEN, SILENT, TYPICAL = 8, -8, -20
+SPOKEN, SILENT, TYPICAL = 8, -6, -20
 """What `g·x` should be within the refusal; and elsewhere at most, and on average."""
 STEEPNESS = 200
 """Multiplies `g`, so that hardly any score falls in the activation's soft part."""
@@ -56,7 +56,7 @@ def fit(
     # or not, for which it helps to keep all silent positions near one low value.
     fit_g = partial(_fit_g, inputs, squares)
     g = torch.stack(
-        [fit_g(part == 0, margin, weight=12, pull=0) for margin in margins.T]
+        [fit_g(part == 0, margin, weight=100, pull=0) for margin in margins.T]
         + [fit_g(part == at, SPOKEN, weight=0.03, pull=0.005) for at in range(1, len(speaking))]
     )
     u = fit_g(part < len(speaking), 1, weight=1, pull=0, rounds=1).expand_as(g)
