@@ -72,7 +72,7 @@ def _leniency(inputs: Floats, scores: Floats, examples: Examples) -> Floats:
         typical = np.median([one.max() for one in tails.values()])
         excess[examples.kinds == kind] = np.maximum(tail - typical, 0)
     ridge = Ridge(len(inputs) / 4, fit_intercept=False).fit(inputs[:, :-1], excess)
-    return np.c_[ridge.coef_.reshape(len(excess.T), -1), excess.mean(0)].astype(np.float32)
+    return np.asarray(np.c_[ridge.coef_.reshape(len(excess.T), -1), excess.mean(0)], np.float32)
 
 
 def score_probe(weights: Weights, states: Floats) -> NDArray[np.float64]:

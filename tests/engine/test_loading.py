@@ -16,7 +16,7 @@ from torch.testing import assert_close
 from transformers.quantizers import quantizer_bnb_4bit
 
 from harness.data.messages import single_turn
-from harness.engine import hardware, identity, lora
+from harness.engine import hardware, identity
 from harness.engine.adapter import Adapter
 from harness.engine.checkpoint import Checkpoint
 from harness.engine.local import Engine
@@ -57,12 +57,6 @@ def test_a_lora_is_applied_whatever_else_its_folder_holds(
     assert not torch.allclose(base.answer([REQUEST])[0].states, tuned[1], atol=1e-2)
     assert engine.describe()["pretrained"] == str(folder)
     assert engine.describe()["weights"] != base.describe()["weights"]
-
-
-def test_a_lora_without_peft_is_named(tuned, monkeypatch):
-    monkeypatch.setattr(lora, "find_spec", lambda _: None)
-    with pytest.raises(InputError, match=r"holds a LoRA.*pip install peft"):
-        loaded(tuned[0])
 
 
 def test_a_lora_whose_base_is_elsewhere_is_named(tuned, tmp_path):

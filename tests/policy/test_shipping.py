@@ -41,8 +41,10 @@ def test_a_few_lines_answer_a_photo_and_a_question(tuned, tmp_path):
         policy.answer(tmp_path / "absent.png", "?")
 
 
-def test_a_policy_of_format_1_still_answers(sighted_model):
-    policy = harness.load_policy(FORMAT_1, model_args=sighted_model["model_args"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_policy_still_answers(sighted_model, version):
+    path = FORMAT_1.with_stem(f"format-{version}")
+    policy = harness.load_policy(path, model_args=sighted_model["model_args"])
     assert [reply.text for reply in policy.answer_all(ASKED)] == EXPECTED
 
 

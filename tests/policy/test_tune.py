@@ -210,3 +210,14 @@ def test_two_ranks_give_one_processs_policy(unbroken, tmp_path):
     statuses, touches = crashing.run_ranks(command, tmp_path / "run", 2, tmp_path / "meeting")
     assert (statuses, all(touches)) == ([0, 0], True)
     assert products(tmp_path / "run") == products(expected)
+
+
+def test_without_a_task_it_takes_the_built_in_benchmarks(
+    sighted_model, shared, tmp_path, monkeypatch
+):
+    def stop(sample, seed):
+        raise InputError(str(sorted(Counter(entry.task for entry in sample.entries).items())))
+
+    monkeypatch.setattr("harness.policy.tuning_data.split_photos", stop)
+    with pytest.raises(InputError, match=r"'gqa', 400.*'pope', 400.*'vqav2', 266"):
+        harness.tune(**sighted_model, data=shared / "data", output=tmp_path)

@@ -24,7 +24,7 @@ def stored(request, tmp_path):
 def test_a_stored_run_opens_whole(stored):
     run = Run.open(stored)
     replies = sum(len(lines(stored / f"{n}.jsonl")) for n in ("records", "sweeps", "controls"))
-    assert (len(run.items), len(run.replies()), len(run.thumbnails())) == (80, replies, 10)
+    assert (len(run.items), len(run.replies()), len(run.thumbnails)) == (80, replies, 10)
     assert run.measures["influence"].shape == (80, 2, 6)
     direction = Direction.load(stored)
     assert (direction.vectors.shape, direction.fit.layers) == ((6, 64), [3])
@@ -47,7 +47,7 @@ def test_format_3_keeps_its_conversations_and_their_photos(tmp_path):
     run = harness.read_run(folder)
     assert [len(messages) for messages in run.items["messages"]] == [4, 1, 0, 0]
     assert [len(photos) for photos in run.items["photos"]] == [2, 2, 0, 1]
-    assert len(Run.open(folder).thumbnails()) == 4
+    assert len(Run.open(folder).thumbnails) == 4
     assert run.replies["outcome"].tolist() == [
         r["outcome"] for r in lines(folder / "records.jsonl")
     ]

@@ -74,7 +74,7 @@ def _curve(task: TaskReplies, cell: Cell, split: str, chosen: Mask) -> Iterator[
 
 def report(results: Results) -> Iterator[Part | None]:
     def risks(row: Row) -> Sentence:
-        return results.against(*(results.beside(row, m) for m in ("risk", "threshold_risk")))
+        return results.against(results.beside(row, "risk"), results.beside(row, "threshold_risk"))
 
     model = results.model
     arms = tuple(arm for arm in model.main_arms if not (model.study and arm == AMPLIFY))
