@@ -70,7 +70,7 @@ def export(folder: Path, output: Path, merge: bool, dtype: str, device: str) -> 
             raise HarnessError(
                 f"Nothing was written, since {proof.LEAST_AGREEMENT:.0%} of decisions must be the "
                 f"gate's, at a KL divergence of at most {proof.MOST_DIVERGENCE}: {made.figures} "
-                "Tuning on more photos may help."
+                "Tune with a shorter --refusal, or on more photos."
             )
         shutil.copytree(draft, output, copy_function=shutil.move, dirs_exist_ok=True)
     return made
