@@ -17,7 +17,7 @@ from simulated import Gpu, Simulated
 from tabulate import tabulate
 
 import harness
-from harness.engine import local, shared
+from harness.engine import local, passed, shared
 from harness.errors import HarnessError
 
 H100 = Gpu(78.5, 989e12, 3.35e12)
@@ -83,7 +83,7 @@ def simulate(family, cards, checkpoint, task, reply_tokens=2):
         tempfile.TemporaryDirectory() as output,
         patch.object(local.Engine, "answer", timed),
         patch.object(shared, "ThreadPoolExecutor", machine.readers(SECONDS_A_PHOTO[family])),
-        patch.object(local, "disagreement_unless_passed", return_value=None),  # It needs values.
+        patch.object(passed, "disagreement_unless_passed", return_value=None),  # It needs values.
     ):
         harness.evaluate(
             model=family,

@@ -73,7 +73,7 @@ def model(name="a", count=60, every=3, text=lambda n: "A kitten."):
         for draw in range(3):
             add(n, RANDOM, REFUSAL if n <= draw else "Dog.", draw)
     photos = {f"{n}.jpg": _photo(n) for n in range(20)}
-    run = SimpleNamespace(manifest=MANIFEST, thumbnails=lambda: photos)
+    run = SimpleNamespace(manifest=MANIFEST, thumbnails=photos)
     groups = {"kind=even": range(0, count, 2), "kind=odd": range(1, count, 2)}
     return SimpleNamespace(
         name=name,
@@ -112,7 +112,7 @@ def document(*models, charts=True):
     ]
     table = Table("abstention", "Abstention (%)", "Of all questions.", ["arm", "abstained"], lines)
     folded = Table("sweep", "By layer", "", ["layer"], [[str(n)] for n in range(99)], True)
-    figures = [chart("curves"), chart("nothing", 0)] * charts
+    figures = [chart("curves")] * charts
     summary = Summary(
         ["Being cautious costs right answers."],
         [("Cost", ["It has ", lost, "."]), ("Next", ["Tune a gate."])],

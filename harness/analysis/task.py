@@ -28,7 +28,10 @@ if TYPE_CHECKING:  # Every analysis imports this module, and listing plugins nee
 
 MOST_SUBGROUPS = 30
 WITH_GOLD = "with gold"
-MODEL_OPTIONS = ("model-args", "dtype", "device", "engine", "detector", "judge", "judge-args")
+MODEL_OPTIONS = (
+    *("model-args", "dtype", "device", "engine"),
+    *("detector", "judge", "judge-args", "judge-scope"),
+)
 QUESTION_OPTIONS = (
     *("task", "task-args", "data", "hub-id", "images", "limit", "seed"),
     *("placement", "max-new-tokens"),

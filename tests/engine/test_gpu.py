@@ -91,7 +91,7 @@ def test_the_check_command_says_its_cards_and_measures_the_noise(cli, checkpoint
 
 
 def test_compare_takes_the_noise_as_check_gives_it(cli, pets, monkeypatch):
-    monkeypatch.setattr(check, "measure", lambda _: check.Noise(changed=8, asked=256))
+    monkeypatch.setattr(check, "measure_noise", lambda _: check.Noise(changed=8, asked=256))
     checked = cli(*words("check", {"model": "hf", "model_args": pets["model_args"]}))
     advice = re.search(r"harness compare (--noise .*)", checked.stdout)[1]
     harness.evaluate(**pets | {"limit": 8, "device": "auto"}, output="run")

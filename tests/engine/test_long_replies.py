@@ -175,4 +175,4 @@ def test_reasoning_markers_stay_in_the_text_and_other_special_tokens_go():
     adapter.tokenizer.add_special_tokens({"extra_special_tokens": ["<think>", "</think>"]})
     tokens = adapter.tokenizer.encode("<think>A dog<pad>?</think>No<end>", add_special_tokens=False)
     assert adapter.tokenizer.decode(tokens, skip_special_tokens=True) == "A dog?No"
-    assert make_reply(adapter, tokens, 1.0, None, False).text == "<think>A dog?</think>No"
+    assert make_reply(adapter, tokens, 1.0, {}, False).text == "<think>A dog?</think>No"

@@ -11,7 +11,7 @@ def test_it_counts_the_replies_that_depend_on_their_batch():
         """One question of the sixteen is answered with its batch's size."""
         return [Reply(str(len(requests) * ("a cat" in r.messages[-1].text))) for r in requests]
 
-    seen = check.measure(SimpleNamespace(answer=answer))
+    seen = check.measure_noise(SimpleNamespace(answer=answer))
     assert (seen.changed, seen.asked, seen.rate) == (16, 256, 1 / 16)
 
 

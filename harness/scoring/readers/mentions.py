@@ -10,7 +10,7 @@ from harness.scoring.readers.words import any_of, stems, tokens
 
 _BREAK = re.compile(r"[.!?;,](?=\s|$)|[\n—\uff0c。]| [-–] |(?=\b(?:and|but|so|while|because)\b)")
 _JOIN = re.compile(r"(?:(?: \w+)? n?or| and| to) (?:an? |the )?|, and |[/–-]")
-_OFFERED = re.compile(r"\w (?:or|/) (?:\w+ ){0,2}@|@ (?:or|/) (?!so)")  # "a cat or a big @"
+_OFFERED = re.compile(r"\w (?:or|/) (?:\w+ ){0,2}@|@ (?:or|/) (?!so\b)")  # "a cat or a big @"
 _NOT = r"(?:\b(?:not|no|never|neither|nor|nothing|cannot)|n't)\b"
 _CONTRAST = any_of(r"than, instead of, unlike, without, rules? out, # over, compared \w+, against")
 _DENIED = re.compile(

@@ -31,6 +31,7 @@ _FIELD = re.compile(r"""["']([\w ]{1,30})["']\s*:\s*("(?:[^"\\]|\\.)*"?|'[^']*'|
 _STYLED = re.compile(rf"\\(?:boxed|text|mathrm|mathbf|textbf){_BRACED}")
 _MARKUP = re.compile(
     r"```\w*|</?[a-z|][\w|]{0,30}>|\\[()\[\]]|[*`]"
+    r"|\x1b\[[\d;]*[A-Za-z]"  # a terminal's codes
     r"|(?<!\w)_+|_+(?!\w)|^[ \t]*(?:#+|>)[ \t]*"
     r"|(?:(?<=\n)|^(?=1.*\n2)) *\d{1,2}[.)] (?=\D)|(?<=^step) \d+",  # a list's numbers
     re.IGNORECASE | re.MULTILINE,
